@@ -1,0 +1,39 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+PROTOC = $(BIN)/python -m grpc_tools.protoc --proto_path=proto proto/cilia/v1/*.proto \
+	--plugin=$(BIN)/protoc-gen-mypy --plugin=$(BIN)/protoc-gen-mypy_grpc \
+	--python_out=$(1) --grpc_python_out=$(1) --mypy_out=quiet:$(1) --mypy_grpc_out=quiet:$(1)
+
+.PHONY: demo test check stubs
+
+demo: .venv/.base  ## Simulate a recording and analyse it
+	mkdir -p build
+	$(BIN)/cilia-train simulate build/demo.cine --overwrite
+	$(BIN)/cilia-client analyze build/demo.cine
+
+test: .venv/.dev
+	$(BIN)/pytest
+
+check: .venv/.dev  ## Style, types, layers, and that the stubs match the .proto files
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	rm -rf build/stubs && mkdir -p build/stubs
+	$(call PROTOC,build/stubs)
+	diff -r -x '*.proto' -x '__*' build/stubs/cilia/v1 proto/cilia/v1
+
+stubs: .venv/.dev  ## Regenerate the stubs
+	$(call PROTOC,proto)
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/.base: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) .
+	touch $@
+
+.venv/.dev: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) '.[train,dev]'
+	touch $@ .venv/.base

@@ -1,0 +1,1 @@
+"""What every part shares: videos, cohorts, model bundles, ONNX Runtime and gRPC set-up."""

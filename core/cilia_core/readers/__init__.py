@@ -1,0 +1,80 @@
+"""Opens a source with the reader that its content calls for, and settles its frame rate."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+from cilia_core.arrays import Array
+from cilia_core.errors import InputError
+from cilia_core.readers.cine import read_cine
+from cilia_core.sources import Source
+from cilia_core.video import Video
+from cilia_core.vocabulary import FpsSource
+
+MAX_PLAYBACK_FPS = 60
+"""A container at this rate or below was saved for slow replay, and says nothing of the capture."""
+
+
+def open_video(source: Source) -> Video:
+    """Read a video's header. Its `fps` is None where neither the file nor the user gives one."""
+    with _naming(source):
+        video = _settle_rate(_open(source), source.fps)
+
+    def read(frames: range) -> Iterator[Array]:
+        with _naming(source):
+            yield from video.read(frames)
+
+    return replace(video, read=read, pixel_size_um=source.pixel_size_um or video.pixel_size_um)
+
+
+@contextmanager
+def _naming(source: Source) -> Iterator[None]:
+    """Readers say what is wrong; this adds with which video."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{source.name}: {error}") from None
+    except OSError as error:
+        raise InputError(f"{source.name}: {error.strerror}. Check that it can be read.") from None
+
+
+def _open(source: Source) -> Video:
+    if not source.parts:
+        raise InputError("no file was sent for this video.")
+    if len(source.parts) > 1:
+        from cilia_core.readers.frames import read_frames
+
+        return read_frames(source.parts)
+
+    path = source.parts[0].path
+    with path.open("rb") as file:
+        magic = file.read(12)
+    if not magic:
+        raise InputError("the file is empty. Copy or save the recording again.")
+    if magic.startswith(b"CI"):
+        return read_cine(path)
+
+    from cilia_core.readers.movie import container_of, read_movie
+
+    if container := container_of(magic):
+        return read_movie(path, container)
+    raise InputError(
+        "this is not a video that Cilia reads. "
+        "Give a Phantom .cine, an AVI, MP4, MOV or MKV movie, or a folder of numbered frames."
+    )
+
+
+def _settle_rate(video: Video, given_fps: float | None) -> Video:
+    if given_fps is None:
+        if video.fps_source is FpsSource.CONTAINER and round(video.fps or 0) <= MAX_PLAYBACK_FPS:
+            return replace(video, fps=None, fps_source=None)
+        return video
+    if video.fps and video.fps_source is FpsSource.FRAME_TIMES:
+        if math.isclose(given_fps, video.fps, rel_tol=0.01):
+            return video
+        raise InputError(
+            f"--fps {given_fps:g} contradicts the camera's own frame times, "
+            f"which give {video.fps:.5g} fps. Leave --fps out."
+        )
+    return replace(video, fps=given_fps, fps_source=FpsSource.USER)

@@ -1,0 +1,87 @@
+"""AVI, MP4, MOV and MKV, through PyAV."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import islice
+from pathlib import Path
+
+import av
+import numpy as np
+
+from cilia_core.arrays import Array
+from cilia_core.errors import InputError
+from cilia_core.video import MAX_FRAMES, Video, check_size, regular_run
+from cilia_core.vocabulary import FpsSource
+
+
+def container_of(magic: bytes) -> str | None:
+    """FFmpeg's demuxer for a file's first 12 bytes. Left to probe, it would follow playlists."""
+    if magic.startswith(b"RIFF") and magic[8:] == b"AVI ":
+        return "avi"
+    if magic[4:8] in (b"ftyp", b"moov", b"mdat", b"wide", b"free", b"skip"):
+        return "mov"
+    return "matroska" if magic.startswith(b"\x1a\x45\xdf\xa3") else None
+
+
+def read_movie(path: Path, container: str) -> Video:
+    with _stream(path, container) as stream:
+        width, height, promised = stream.width, stream.height, stream.frames
+        check_size(width, height, max(1, promised))
+        deep = stream.format is not None and stream.format.components[0].bits > 8
+        stored = (packet for packet in _packets(stream) if packet.size)
+        packets = [
+            (packet.dts if container == "avi" else packet.pts, packet.is_discard, packet.is_corrupt)
+            for packet in islice(stored, MAX_FRAMES + 1)
+        ]
+        tick_s, nominal_fps = float(stream.time_base or 0), float(stream.average_rate or 0)
+    ticks = np.sort([tick or 0 for tick, hidden, _ in packets if not hidden])
+    check_size(width, height, len(ticks))
+    # An AVI counts its dropped frames, which take a tick and store nothing.
+    present = max(len(packets), ticks[-1] + 1) if container == "avi" else len(packets)
+    if present < promised or packets[-1][2]:
+        raise InputError(
+            f"the file is truncated: it ends after {len(ticks)} of its frames. Copy it again."
+        )
+
+    def read(frames: range) -> Iterator[Array]:
+        with _stream(path, container) as stream:
+            stream.thread_type = "AUTO"
+            decoded = (frame for packet in _packets(stream) for frame in packet.decode())
+            count = 0
+            for frame in islice(decoded, frames.start, frames.stop, frames.step):
+                yield _grey(frame, width, height, deep=deep)
+                count += 1
+        if count < len(frames):
+            raise InputError("some of its frames cannot be decoded. Save the recording again.")
+
+    regular, fps = regular_run(ticks * tick_s)
+    # Matroska stamps to the millisecond; its nominal rate is exact wherever the two agree.
+    if fps is None or abs(fps - nominal_fps) * len(regular) <= fps**2 * tick_s < fps:
+        fps = nominal_fps or None
+    return Video(width, height, len(ticks), fps, FpsSource.CONTAINER, regular, read)
+
+
+def _grey(frame: av.VideoFrame, width: int, height: int, *, deep: bool) -> Array:
+    if (frame.width, frame.height) != (width, height):
+        raise InputError("its frames change in size. Save the recording again at one size.")
+    if frame.format.has_palette:
+        frame = frame.reformat(format="rgb24")
+    return frame.to_ndarray(format="gray16le" if deep else "gray")
+
+
+def _packets(stream: av.VideoStream) -> Iterator["av.Packet[av.VideoStream]"]:
+    assert isinstance(stream.container, av.container.InputContainer)
+    return stream.container.demux(stream)
+
+
+@contextmanager
+def _stream(path: Path, container: str) -> Iterator[av.VideoStream]:
+    try:
+        with path.open("rb") as file, av.open(file, "r", container, metadata_errors="ignore") as movie:
+            if not movie.streams.video or not movie.streams.video[0].codec_context:
+                raise InputError("it holds no video track that can be decoded. Check the file.")
+            yield movie.streams.video[0]
+    except av.FFmpegError as error:
+        raise InputError(
+            f"the movie is damaged or truncated ({error.strerror}). Copy or save it again."
+        ) from None

@@ -1,0 +1,49 @@
+"""The closed vocabularies of a Report."""
+
+from enum import StrEnum
+
+
+class Verdict(StrEnum):
+    NORMAL = "normal"
+    ABNORMAL = "abnormal"
+    INCONCLUSIVE = "inconclusive"
+    INSUFFICIENT = "insufficient"
+
+
+class Label(StrEnum):
+    NORMAL = "normal"
+    ABNORMAL = "abnormal"
+    UNCERTAIN = "uncertain"
+
+
+class BeatPattern(StrEnum):
+    NORMAL = "normal"
+    IMMOTILE = "immotile"
+    STIFF = "stiff"
+    HYPERKINETIC = "hyperkinetic"
+    UNCOORDINATED = "uncoordinated"
+    CIRCULAR = "circular"
+    UNDETERMINED = "undetermined"
+
+
+class FpsSource(StrEnum):
+    FRAME_TIMES = "frame times"
+    CAMERA_HEADER = "camera header"
+    CONTAINER = "container"
+    USER = "user"
+
+
+class Preset(StrEnum):
+    DEFAULT = "default"
+    PAPER = "paper"
+
+
+class Sample(StrEnum):
+    FRESH = "fresh"
+    CULTURED = "cultured"
+
+
+class Device(StrEnum):
+    AUTO = "auto"
+    CPU = "cpu"
+    CUDA = "cuda"
