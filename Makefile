@@ -5,7 +5,7 @@ PROTOC = $(BIN)/python -m grpc_tools.protoc --proto_path=proto proto/cilia/v1/*.
 	--plugin=$(BIN)/protoc-gen-mypy --plugin=$(BIN)/protoc-gen-mypy_grpc \
 	--python_out=$(1) --grpc_python_out=$(1) --mypy_out=quiet:$(1) --mypy_grpc_out=quiet:$(1)
 
-.PHONY: demo test check stubs
+.PHONY: demo test check validate stubs
 
 demo: .venv/.base  ## Simulate a recording and analyse it
 	mkdir -p build
@@ -23,6 +23,14 @@ check: .venv/.dev  ## Style, types, layers, and that the stubs match the .proto 
 	rm -rf build/stubs && mkdir -p build/stubs
 	$(call PROTOC,build/stubs)
 	diff -r -x '*.proto' -x '__*' build/stubs/cilia/v1 proto/cilia/v1
+
+validate: .venv/.dev  ## The long runs: changed real clips, clean installs, 200 simulated patients
+	$(BIN)/pytest tests/slow -s
+	rm -rf build/cohort build/paper
+	$(BIN)/cilia-train simulate-cohort build/cohort
+	$(BIN)/cilia-train classifier build/cohort/cohort.csv --preset paper --repeats 0 \
+		--data simulated --out build/paper
+	$(BIN)/python benchmarks/simulated_patients.py --paper build/paper
 
 stubs: .venv/.dev  ## Regenerate the stubs
 	$(call PROTOC,proto)

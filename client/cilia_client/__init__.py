@@ -1,0 +1,6 @@
+"""The Python API of Cilia: `Client().analyze(paths)` returns a Report."""
+
+from cilia_client.client import Client
+from cilia_core.errors import CiliaError, InputError, ModelError, ServiceError
+
+__all__ = ["CiliaError", "Client", "InputError", "ModelError", "ServiceError"]

@@ -31,3 +31,9 @@ def stretch(image: Array) -> Array:
     step = max(1, round(np.sqrt(image.size) / 256))
     low, high = (float(level) for level in np.percentile(image[::step, ::step], (0.5, 99.5)))
     return np.clip((image.astype(np.float32) - low) / (high - low or 1), 0, 1)
+
+
+def bin_pixels(image: Array, factor: int) -> Array:
+    """The mean of each square of `factor` pixels a side, in float32. Ragged edges are dropped."""
+    height, width = (max(1, side // factor) for side in image.shape)
+    return resize(image[: height * factor, : width * factor].astype(np.float32), height, width)

@@ -8,6 +8,7 @@ from typing import Any, Self
 
 from cilia.v1.report_pb2 import BundleInfo
 from cilia_core.errors import ModelError
+from cilia_core.vocabulary import Preset
 
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
@@ -59,7 +60,7 @@ class Bundle:
             id=self.id,
             validation=f"Segmenter: {self.segmenter.validation} "
             f"Classifier: {self.classifier.validation}",
-            preset=self.classifier.parameters.get("preset"),
+            preset=self.classifier.parameters.get("preset", Preset.DEFAULT),
         )
 
     def read(self, name: str) -> bytes:

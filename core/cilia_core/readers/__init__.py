@@ -28,6 +28,17 @@ def open_video(source: Source) -> Video:
     return replace(video, read=read, pixel_size_um=source.pixel_size_um or video.pixel_size_um)
 
 
+def open_timed_video(source: Source) -> Video:
+    """A video whose capture rate is known. A guessed one would scale every frequency and speed."""
+    video = open_video(source)
+    if video.fps is None:
+        raise InputError(
+            f"{source.name}: it does not record its capture rate, and a movie's rate of "
+            f"{MAX_PLAYBACK_FPS} fps or less is only for playback. Give the camera's with --fps."
+        )
+    return video
+
+
 @contextmanager
 def _naming(source: Source) -> Iterator[None]:
     """Readers say what is wrong; this adds with which video."""

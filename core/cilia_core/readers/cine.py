@@ -55,10 +55,11 @@ def read_cine(path: Path) -> Video:
     _pixels_at(data, int(offsets.max()), layout)
 
     def read(frames: range) -> Iterator[Array]:
-        for index in frames:
-            # A map for each frame, since the pages of one long-lived map would all stay resident.
-            mapped = np.memmap(path, np.uint8, "r")
-            yield layout.decode(_pixels_at(mapped, int(offsets[index]), layout))
+        with path.open("rb") as file:
+            for index in frames:
+                # A map for each frame, since the pages of a lasting one would all stay resident.
+                mapped = np.memmap(file, np.uint8, "r")
+                yield layout.decode(_pixels_at(mapped, int(offsets[index]), layout))
 
     times = _frame_times(data, setup_at + setup["Length"], table_at, count)
     regular, fps = regular_run(times) if times is not None else (range(count), None)
@@ -81,8 +82,10 @@ class _Layout:
 
     @property
     def frame_bytes(self) -> int:
-        return math.ceil(self.width * self.height * self.bits / 8) if self.packed else (
-            self.height * self.row_bytes
+        return (
+            math.ceil(self.width * self.height * self.bits / 8)
+            if self.packed
+            else (self.height * self.row_bytes)
         )
 
     @property
@@ -109,7 +112,9 @@ class _Layout:
 def _layout(bitmap_header: Array, compression: int, setup: dict[str, Any]) -> _Layout:
     _, width, height, _, bits, packing, image_bytes, *_ = BITMAP_HEADER.unpack(bitmap_header.data)
     if compression == _JPEG:
-        raise InputError("its frames are JPEG-compressed. Save it from PCC as an uncompressed cine.")
+        raise InputError(
+            "its frames are JPEG-compressed. Save it from PCC as an uncompressed cine."
+        )
     if compression > _BAYER or bits not in (8, 16, 24, 48) or packing not in (0, *_PACKED_BITS):
         raise _damaged(f"its pixel format is unknown ({bits} bits, coding {compression}/{packing})")
     row_bytes = width * bits // 8
@@ -175,7 +180,7 @@ def _unpack(raw: Array, bits: int) -> Array:
     for index in range(pixels.shape[1]):
         byte, skip = divmod(index * bits, 8)
         pixels[:, index] = groups[:, byte : byte + 2].view(">u2")[:, 0] >> (16 - bits - skip)
-    return (pixels & (2**bits - 1)).ravel()
+    return np.ravel(pixels & (2**bits - 1))
 
 
 @cache

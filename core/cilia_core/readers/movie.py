@@ -77,7 +77,10 @@ def _packets(stream: av.VideoStream) -> Iterator["av.Packet[av.VideoStream]"]:
 @contextmanager
 def _stream(path: Path, container: str) -> Iterator[av.VideoStream]:
     try:
-        with path.open("rb") as file, av.open(file, "r", container, metadata_errors="ignore") as movie:
+        with (
+            path.open("rb") as file,
+            av.open(file, "r", container, metadata_errors="ignore") as movie,
+        ):
             if not movie.streams.video or not movie.streams.video[0].codec_context:
                 raise InputError("it holds no video track that can be decoded. Check the file.")
             yield movie.streams.video[0]

@@ -1,0 +1,90 @@
+"""One client for both modes: embedded in this process, or through a gateway."""
+
+import os
+from collections.abc import Callable, Generator, Iterable, Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import Protocol, Self
+
+from cilia.v1.gateway_pb2 import AnalyzeOptions, AnalyzeResponse, Progress
+from cilia.v1.report_pb2 import Conditions, Report
+from cilia_core.errors import ServiceError
+from cilia_core.sources import Source, collect
+from cilia_core.vocabulary import Device
+
+StrPath = str | os.PathLike[str]
+
+
+class Gateway(Protocol):
+    def analyze(
+        self, sources: Sequence[Source], options: AnalyzeOptions
+    ) -> Generator[AnalyzeResponse]: ...
+
+    def close(self) -> None: ...
+
+
+class Client:
+    """Analyses patients' videos. Keep one: it holds the loaded models, or the connection.
+
+    Without `server` (HOST:PORT) everything runs in this process, with the bundle `models` on
+    `device`. Threads may share a client.
+    """
+
+    def __init__(
+        self, server: str | None = None, *, models: StrPath | None = None, device: str | None = None
+    ) -> None:
+        self._gateway: Gateway
+        if server is None:
+            from cilia_host.embedded import embedded_pipeline
+
+            folder = None if models is None else Path(models)
+            self._gateway = embedded_pipeline(folder, Device(device or Device.AUTO))
+        elif models is None and device is None:
+            from cilia_client.remote import RemoteGateway
+
+            self._gateway = RemoteGateway(server)
+        else:
+            raise ValueError("A server chooses its own models and device.")
+
+    def analyze(
+        self,
+        paths: StrPath | Iterable[StrPath],
+        fps: float | None = None,
+        *,
+        patient: str = "",
+        pixel_size_um: float | None = None,
+        normal_range_hz: tuple[float, float] | None = None,
+        temperature_c: float | None = None,
+        sample: str | None = None,
+        on_progress: Callable[[Progress], None] = lambda _: None,
+    ) -> Report:
+        """The Report on one patient's videos. Raises a CiliaError that says what went wrong."""
+        paths = [paths] if isinstance(paths, str | os.PathLike) else paths
+        sources = collect(paths, fps=fps, pixel_size_um=pixel_size_um)
+        low_hz, high_hz = normal_range_hz or (None, None)
+        conditions = Conditions(
+            normal_min_hz=low_hz,
+            normal_max_hz=high_hz,
+            temperature_c=temperature_c,
+            sample=sample or "",
+        )
+        options = AnalyzeOptions(patient=patient, conditions=conditions)
+        report = None
+        with closing(self._gateway.analyze(sources, options)) as events:
+            for event in events:
+                if event.HasField("report"):
+                    report = event.report
+                elif event.HasField("progress"):
+                    on_progress(event.progress)
+        if report is None:
+            raise ServiceError("The gateway ended the analysis without a Report. See its log.")
+        return report
+
+    def close(self) -> None:
+        self._gateway.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

@@ -1,0 +1,38 @@
+"""What the command-line programs share."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import typer
+
+from cilia_core.errors import CiliaError
+
+
+def new_app(description: str | None = None) -> typer.Typer:
+    # Typer's own tracebacks would print local variables, and with them patient data.
+    return typer.Typer(
+        help=description,
+        add_completion=False,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+    )
+
+
+def printable(text: str) -> str:
+    """Text with its control characters made visible, so that a name cannot steer a terminal."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f]", lambda match: ascii(match[0])[1:-1], text)
+
+
+@contextmanager
+def reporting_errors() -> Iterator[None]:
+    """End the program with one message and status 1 on an error that a user can act on."""
+    try:
+        yield
+    except CiliaError as error:
+        typer.echo(f"Error: {printable(str(error))}", err=True)
+        raise typer.Exit(1) from None
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        typer.echo(f"Error: {printable(place)}{error.strerror or error}.", err=True)
+        raise typer.Exit(1) from None

@@ -1,0 +1,1 @@
+"""From a patient's videos to a Report."""

@@ -1,0 +1,105 @@
+"""A patient's videos to a Report: read, segment, stabilise, classify, vote."""
+
+import math
+import time
+from collections.abc import Generator, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+
+from cilia.v1.gateway_pb2 import AnalyzeOptions, AnalyzeResponse, Progress
+from cilia.v1.report_pb2 import Conditions, Report, Worker
+from cilia_core import __version__
+from cilia_core.cores import available_cores
+from cilia_core.errors import InputError, ServiceError
+from cilia_core.readers import open_timed_video
+from cilia_core.sources import Source
+from cilia_core.stills import Still
+from cilia_core.video import Video
+from cilia_core.vocabulary import Sample
+from cilia_gateway.preparation import Preparation
+from cilia_gateway.summary import video_result
+from cilia_gateway.verdict import conclude
+from cilia_gateway.workers import MotionAnalyzer, Segmenter
+
+REPORT_FORMAT_VERSION = 1
+MAX_VIDEOS = 200
+
+
+class Pipeline:
+    def __init__(self, segmenter: Segmenter, motion: MotionAnalyzer) -> None:
+        self._segmenter, self._motion = segmenter, motion
+        self._pool = ThreadPoolExecutor(available_cores())
+
+    def analyze(
+        self, sources: Sequence[Source], options: AnalyzeOptions
+    ) -> Generator[AnalyzeResponse]:
+        """Yields progress and then the Report. Closing the generator stops the work."""
+        _check_request(sources, options.conditions)
+        videos = [open_timed_video(source) for source in sources]  # a bad file fails at once
+        report = Report(
+            format_version=REPORT_FORMAT_VERSION,
+            patient=options.patient,
+            conditions=options.conditions,
+        )
+        workers: list[Worker] = []
+        for index, (source, video) in enumerate(zip(sources, videos, strict=True)):
+            for stage in _timed(self._add_video(report, workers, source.name, video), report):
+                yield AnalyzeResponse(
+                    progress=Progress(video=index, videos=len(videos), stage=stage)
+                )
+
+        _record_provenance(report, workers or [self._ask_who_serves()])
+        conclude(report)
+        yield AnalyzeResponse(report=report)
+
+    def close(self) -> None:
+        self._pool.shutdown(cancel_futures=True)
+
+    def _add_video(
+        self, report: Report, workers: list[Worker], name: str, video: Video
+    ) -> Iterator[str]:
+        """Yields the name of each stage as it begins."""
+        prepared = Preparation(video)
+        yield from prepared.run(self._segmenter)
+        yield "classify"
+        answers = list(self._pool.map(self._motion.analyze, (cut.clip for cut in prepared.cuts)))
+        report.videos.append(video_result(name, prepared, [result for result, _ in answers]))
+        workers += filter(None, [prepared.segmenter, *(worker for _, worker in answers)])
+
+    def _ask_who_serves(self) -> Worker:
+        """Every Report names its bundle, even one whose videos never reached a model."""
+        blank = np.zeros((1, 1), np.uint8)
+        return self._segmenter.segment(Still(blank, blank))[1]
+
+
+def _check_request(sources: Sequence[Source], conditions: Conditions) -> None:
+    if not 0 < len(sources) <= MAX_VIDEOS:
+        raise InputError(f"Give 1 to {MAX_VIDEOS} videos of one patient, not {len(sources)}.")
+    ranged = conditions.HasField("normal_min_hz") or conditions.HasField("normal_max_hz")
+    if ranged and not 0 < conditions.normal_min_hz < conditions.normal_max_hz < math.inf:
+        raise InputError("The normal range must be two positive frequencies, the lower first.")
+    if not 0 <= conditions.temperature_c <= 45:
+        raise InputError("The temperature must be from 0 to 45. Give it in degrees Celsius.")
+    if conditions.sample not in ("", *Sample):
+        raise InputError(f"The sample must be {' or '.join(Sample)}.")
+
+
+def _timed(stages: Iterator[str], report: Report) -> Iterator[str]:
+    stage: str | None = next(stages)
+    while stage:
+        yield stage
+        started = time.perf_counter()
+        finished, stage = stage, next(stages, None)
+        report.timings_s[finished] += time.perf_counter() - started
+
+
+def _record_provenance(report: Report, workers: Sequence[Worker]) -> None:
+    if len(bundles := sorted({worker.bundle.id for worker in workers})) > 1:
+        raise ServiceError(
+            f"The workers serve different bundles ({', '.join(bundles)}). "
+            "Start them all with the same --models."
+        )
+    report.provenance.version = __version__
+    report.provenance.bundle.CopyFrom(workers[0].bundle)
+    report.provenance.devices.extend(sorted({worker.device for worker in workers}))

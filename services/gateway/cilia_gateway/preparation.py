@@ -1,0 +1,82 @@
+"""From a video to the clips of its regions, with what was found wrong on the way."""
+
+from collections.abc import Iterator
+
+from cilia.v1.report_pb2 import Worker
+from cilia_core.arrays import Array
+from cilia_core.clips import MIN_CLIP_FRAMES
+from cilia_core.video import Video
+from cilia_core.vocabulary import FpsSource
+from cilia_gateway import quality
+from cilia_gateway.appearance import Appearance
+from cilia_gateway.cutting import Cut, cut_clips
+from cilia_gateway.footage import Footage
+from cilia_gateway.regions import cilium_length_px, split_mask, spread_evenly
+from cilia_gateway.survey import Survey, survey
+from cilia_gateway.workers import Segmenter
+
+
+class Preparation:
+    """Filled in by `run`, as far as the video allows."""
+
+    def __init__(self, video: Video) -> None:
+        assert video.fps is not None
+        self.video = video
+        self.footage = Footage(video, video.fps)
+        self.faults = list(quality.check_footage(video, self.footage))
+        self.segmenter: Worker | None = None
+        self.cilia: Array | None = None
+        self.length_px: float | None = None
+        self.cuts: list[Cut] = []
+
+    @property
+    def set_aside(self) -> bool:
+        return any(fault.sets_aside for fault in self.faults)
+
+    def run(self, segmenter: Segmenter) -> Iterator[str]:
+        """Yields the name of each stage as it begins."""
+        yield "read"
+        if self.set_aside:
+            return
+        seen = self._survey()
+        if self.set_aside:
+            return
+
+        yield "segment"
+        self.cilia, self.segmenter = segmenter.segment(seen.still)
+
+        yield "stabilise"
+        cuts = self._cut(seen, self.cilia) if self.cilia.any() else []
+        self.cuts = [cut for cut in cuts if cut.steady]
+        self.faults += quality.check_cuts(cuts, self.cuts)
+        self.footage.release()
+
+    def _survey(self) -> Survey:
+        seen = survey(self.footage)
+        doubled = quality.doubled_frames(seen)
+        # A conversion added them if the rate is the user's; a camera's times count every frame.
+        drop = self.video.fps_source is FpsSource.USER and (~doubled).sum() >= MIN_CLIP_FRAMES
+        self.faults += quality.check_timing(seen, doubled, dropped=drop)
+        if drop and doubled.any():
+            self.footage.drop(doubled)
+            return survey(self.footage)
+        return seen
+
+    def _cut(self, seen: Survey, cilia: Array) -> list[Cut]:
+        length_px = cilium_length_px(cilia, self.video.pixel_size_um)
+        # Below the least usable length, only the frequency is still wanted.
+        scale_px = max(length_px, quality.MIN_LENGTH_PX)
+        if not (patches := split_mask(cilia, scale_px)):
+            return []
+        self.length_px = length_px
+        look = Appearance(seen, cilia, scale_px)
+        profiles = [patch for patch in patches if look.in_profile(patch)]
+        self.faults += quality.check_cilia(
+            length_px=length_px,
+            saturated=float(seen.clipped[cilia].mean()),
+            profile_share=len(profiles) / len(patches),
+            sharpness=look.sharpness(),
+        )
+        chosen = spread_evenly(patches if self.set_aside else profiles)
+        cuts = cut_clips(self.footage, seen, cilia, chosen, scale_px)
+        return [cut for cut in cuts if cut.in_view]

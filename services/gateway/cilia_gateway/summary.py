@@ -1,0 +1,103 @@
+"""Sums regions up into a video's result, and videos into a patient's."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from statistics import median
+
+import numpy as np
+
+from cilia.v1.report_pb2 import Finding, Measures, Region, Report, VideoResult
+from cilia_core.clips import ClipResult
+from cilia_core.spectra import beat_frequency, spread_hz
+from cilia_core.vocabulary import BeatPattern, Label
+from cilia_gateway.preparation import Preparation
+from cilia_gateway.regions import CILIUM_LENGTH_UM
+
+
+def video_result(name: str, prepared: Preparation, results: Sequence[ClipResult]) -> VideoResult:
+    video, footage = prepared.video, prepared.footage
+    result = VideoResult(
+        name=name,
+        width=video.width,
+        height=video.height,
+        frames=video.frames,
+        fps=video.fps or 0,
+        fps_source=video.fps_source or "",
+        pixel_size_um=video.pixel_size_um,
+        first_frame=footage.indices[0],
+        last_frame=footage.indices[-1],
+        findings=[Finding(code=fault.code, message=fault.message) for fault in prepared.faults],
+        set_aside=prepared.set_aside,
+        cilia_fraction=0 if prepared.cilia is None else prepared.cilia.mean(),
+        cilium_length_px=prepared.length_px,
+        pattern=BeatPattern.UNDETERMINED,
+    )
+    for cut, clip_result in zip(prepared.cuts, results, strict=True):
+        region = result.regions.add(box=cut.patch.box, area_px=cut.area_px)
+        region.MergeFrom(clip_result.region)
+        if video.pixel_size_um and region.measures.HasField("wavelength"):
+            region.measures.wavelength_um = region.measures.wavelength * CILIUM_LENGTH_UM
+        if result.set_aside:
+            _withhold(region)
+    if not results:
+        return result
+
+    regions, areas = result.regions, [region.area_px for region in result.regions]
+    _pool(result, regions, areas)
+    beating = [r for r in results if r.region.HasField("cbf_hz")]
+    if beating:
+        # Scaled, so that a region counts by its beating area and not by its contrast.
+        pooled = sum(
+            r.spectrum / r.spectrum.sum() * np.isfinite(r.frequency_map).sum() for r in beating
+        )
+        result.cbf_hz = beat_frequency(np.asarray(pooled)) or median(
+            r.region.cbf_hz for r in beating
+        )
+        result.measures.cbf_spread_hz = spread_hz(np.stack([r.frequency_map for r in beating])) or 0
+    shares = label_shares(result)
+    if decided := shares[Label.NORMAL] + shares[Label.ABNORMAL]:
+        result.measures.dyskinetic_fraction = shares[Label.ABNORMAL] / decided
+    return result
+
+
+def summarise_patient(report: Report) -> None:
+    """Each video that counts weighs the same. If none does, only the frequency can be given."""
+    voting = [video for video in report.videos if not video.set_aside]
+    report.pattern = BeatPattern.UNDETERMINED
+    if voting:
+        _pool(report, voting, [1] * len(voting))
+    if rates_hz := [video.cbf_hz for video in voting or report.videos if video.HasField("cbf_hz")]:
+        report.cbf_hz = median(rates_hz)
+
+
+def label_shares(video: VideoResult) -> dict[Label, float]:
+    """The share of a video's analysed cilia, by area, under each label."""
+    total = sum(region.area_px for region in video.regions)
+    return {
+        label: sum(r.area_px for r in video.regions if r.label == label) / total for label in Label
+    }
+
+
+def _withhold(region: Region) -> None:
+    """What a poor recording seems to say of a stroke is not reported. Circles show from above."""
+    region.label = Label.UNCERTAIN
+    if region.pattern != BeatPattern.CIRCULAR:
+        region.pattern = BeatPattern.UNDETERMINED
+    region.ClearField("scores")
+    region.measures.ClearField("stroke_amplitude")
+
+
+def _pool(
+    whole: VideoResult | Report, parts: Iterable[Region | VideoResult], weights: Sequence[int]
+) -> None:
+    weighted = list(zip(parts, weights, strict=True))
+    whole.immotile_fraction = sum(p.immotile_fraction * w for p, w in weighted) / sum(weights)
+    for name in Measures.DESCRIPTOR.fields_by_name:
+        known = [(getattr(p.measures, name), w) for p, w in weighted if p.measures.HasField(name)]  # type: ignore[arg-type]
+        if known:
+            setattr(whole.measures, name, sum(v * w for v, w in known) / sum(w for _, w in known))
+    patterns: Counter[str] = Counter()
+    for part, weight in weighted:
+        patterns[part.pattern] += weight
+    pattern, weight = patterns.most_common(1)[0]
+    whole.pattern = pattern if 2 * weight > sum(weights) else BeatPattern.UNDETERMINED

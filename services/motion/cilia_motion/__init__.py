@@ -1,0 +1,1 @@
+"""From the clip of a region to its measures and class."""

@@ -1,0 +1,57 @@
+"""From a clip to its result."""
+
+import numpy as np
+
+from cilia.v1.report_pb2 import Measures, Region, Worker
+from cilia_core.bundle import Bundle
+from cilia_core.clips import Clip, ClipResult
+from cilia_core.runtime import load_graph
+from cilia_core.spectra import spread_hz
+from cilia_core.vocabulary import Device, Preset
+from cilia_motion.classifiers import HISTOGRAMS, Classifiers, Scores
+from cilia_motion.features import Description, describe
+from cilia_motion.labels import label_region, name_pattern
+
+
+class LocalMotionAnalyzer:
+    """Each call keeps one core busy; the regions of a video come in parallel."""
+
+    def __init__(self, bundle: Bundle, device: Device) -> None:
+        self._front_end = load_graph(bundle, "flow", device, threads=1)
+        self._classifiers = Classifiers(bundle)
+        self._preset = Preset(bundle.classifier.parameters["preset"])
+        self._min_likeness: float = bundle.classifier.parameters["min_likeness"]
+        self._worker = Worker(bundle=bundle.info, device=self._front_end.provider)
+
+    def analyze(self, clip: Clip) -> tuple[ClipResult, Worker]:
+        description = describe(clip, self._front_end, self._preset)
+        scores = self._classifiers(description.features) if description.features else None
+        return judge(description, scores, self._preset, self._min_likeness), self._worker
+
+
+def judge(
+    description: Description, scores: Scores | None, preset: Preset, min_likeness: float
+) -> ClipResult:
+    rhythm, stroke = description.rhythm, description.stroke
+    familiar = scores is not None and scores.likeness >= min_likeness
+    decisions = scores.decisions if scores else {}
+    label = label_region(description, decisions[HISTOGRAMS] if familiar else None, preset)
+    region = Region(
+        label=label,
+        pattern=name_pattern(description, label),
+        cbf_hz=rhythm.cbf_hz,
+        immotile_fraction=description.immotile_fraction,
+        scores=decisions,
+    )
+    frequency_map = np.full(description.moving.shape, np.nan, np.float32)
+    if stroke and rhythm.pixel_hz is not None:
+        frequency_map[description.moving] = rhythm.pixel_hz
+        measures = Measures(
+            cbf_spread_hz=spread_hz(frequency_map),
+            stroke_amplitude=stroke.amplitude,
+            regularity=rhythm.regularity,
+            coordination=stroke.coordination,
+            wavelength=stroke.wavelength,
+        )
+        region.measures.CopyFrom(measures)
+    return ClipResult(region, rhythm.spectrum, frequency_map)

@@ -1,0 +1,41 @@
+"""Runs the motion front end over a clip."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cilia_core.arrays import Array
+from cilia_core.runtime import CPU, Graph
+
+MAX_FRAMES = 250
+"""Table S1 of Quinn et al. (2015)."""
+_MAX_BEATS = 6
+_FRAMES_PER_BEAT = 18
+"""Frames are averaged in groups while at least this many remain for each beat."""
+_CPU_CHUNK = 24
+"""Pairs in one run of the graph, few enough to stay in the processor's cache."""
+
+
+@dataclass(frozen=True)
+class Flow:
+    """Fields are (frames, height, width), in pixels and radians per frame."""
+
+    u: Array
+    v: Array
+    rotation: Array
+    deformation: Array
+    divergence: Array
+    fps: float
+
+
+def compute_flow(graph: Graph, frames: Array, fps: float, cbf_hz: float | None) -> Flow:
+    """Given the beat frequency, only as many frames are used as that beat needs."""
+    if cbf_hz:
+        frames = frames[: round(max(_MAX_BEATS * fps / cbf_hz, 64))]
+        group = max(1, min(int(fps / cbf_hz / _FRAMES_PER_BEAT), len(frames) // 24))
+        frames = frames[: len(frames) // group * group].reshape(-1, group, *frames.shape[1:])
+        frames, fps = frames.mean(axis=1), fps / group
+    frames = frames[:MAX_FRAMES]
+    chunk = _CPU_CHUNK if graph.provider == CPU else MAX_FRAMES
+    runs = [graph(frames=frames[at : at + chunk + 1]) for at in range(0, len(frames) - 1, chunk)]
+    return Flow(**{name: np.concatenate([run[name] for run in runs]) for name in runs[0]}, fps=fps)

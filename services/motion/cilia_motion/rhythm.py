@@ -1,0 +1,59 @@
+"""How fast and how regularly the grey levels of moving cilia repeat."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cilia_core.arrays import Array
+from cilia_core.spectra import FREQUENCIES_HZ, beat_frequency
+
+
+@dataclass(frozen=True)
+class Rhythm:
+    spectrum: Array
+    """Summed over the pixels, at FREQUENCIES_HZ, so that regions pool by addition."""
+    cbf_hz: float | None
+    regularity: float | None = None
+    pixel_hz: Array | None = None
+
+
+def find_rhythm(traces: Array, fps: float) -> Rhythm:
+    """From the grey levels of some pixels, (frames, pixels)."""
+    frames = len(traces)
+    size = 1 << (2 * frames - 1).bit_length()
+    taper = np.sin(np.pi * (np.arange(frames, dtype=np.float32) + 0.5) / frames)
+    power = np.abs(np.fft.rfft(detrend(traces).T * taper, size)) ** 2
+
+    # The autocorrelation holds the whole pooled spectrum, at any resolution.
+    correlation = np.fft.irfft(power.sum(axis=0))[:frames] / frames**2
+    fine = np.fft.hfft(correlation, 16 * size)[: 8 * size]
+    spectrum = np.interp(FREQUENCIES_HZ, np.arange(8 * size) * fps / (16 * size), fine)
+    spectrum = spectrum.clip(0).astype(np.float32)
+    if (cbf_hz := beat_frequency(spectrum)) is None:
+        return Rhythm(spectrum, None)
+
+    # The correlation at a lag of about one beat, which is no whole number of frames.
+    lags = np.linspace(0.85, 1.15, 13) * fps / cbf_hz
+    waves = np.cos(2 * np.pi * lags[:, None] * np.fft.rfftfreq(size))
+    likeness, overlap = (
+        (waves * pooled).sum(axis=1) / pooled.sum()
+        for pooled in (power.sum(axis=0), np.abs(np.fft.rfft(taper, size)) ** 2)
+    )
+    regularity = (likeness / np.maximum(overlap, 0.1)).max()
+
+    # Each pixel's peak is sought in the octave about the region's, which holds no harmonic.
+    bins_hz = np.fft.rfftfreq(size, 1 / fps)
+    octave = np.flatnonzero((bins_hz > cbf_hz / 1.45) & (bins_hz < cbf_hz * 1.45))
+    peak = octave[power[:, octave].argmax(axis=1)].clip(1, len(bins_hz) - 2)
+    before, at, after = np.take_along_axis(power, peak[:, None] + (-1, 0, 1), axis=1).T
+    offset = (before - after) / (2 * np.minimum(before - 2 * at + after, -1e-9))
+    pixel_hz = (peak + offset.clip(-0.5, 0.5)) * fps / size
+    return Rhythm(spectrum, cbf_hz, float(np.clip(regularity, 0, 1)), pixel_hz)
+
+
+def detrend(traces: Array) -> Array:
+    """(frames, pixels), less each pixel's straight line."""
+    ramp = np.linspace(-1, 1, len(traces), dtype=np.float32)
+    slope = np.einsum("t,tp->p", ramp, traces) / (ramp @ ramp)
+    residual: Array = traces - traces.mean(axis=0) - ramp[:, None] * slope
+    return residual

@@ -1,0 +1,45 @@
+"""The motion service over gRPC."""
+
+import grpc
+import numpy as np
+
+from cilia.v1.motion_pb2 import AnalyzeRegionRequest, AnalyzeRegionResponse
+from cilia.v1.motion_pb2_grpc import MotionServiceServicer
+from cilia_core.clips import CLIP_SIZE_PX, MAX_CLIP_FRAMES, MIN_CLIP_FRAMES, MIN_FPS, Clip
+from cilia_core.errors import InputError
+from cilia_core.rpc import answering
+from cilia_core.wire import pack, unpack, unpack_stack
+from cilia_motion.analyzer import LocalMotionAnalyzer
+
+
+class MotionServicer(MotionServiceServicer):
+    def __init__(self, analyzer: LocalMotionAnalyzer) -> None:
+        self._analyzer = analyzer
+
+    def AnalyzeRegion(
+        self, request: AnalyzeRegionRequest, context: grpc.ServicerContext
+    ) -> AnalyzeRegionResponse:
+        with answering(context):
+            result, worker = self._analyzer.analyze(_clip(request))
+        return AnalyzeRegionResponse(
+            region=result.region,
+            spectrum=result.spectrum.tolist(),
+            frequency_map=pack(result.frequency_map),
+            worker=worker,
+        )
+
+
+def _clip(request: AnalyzeRegionRequest) -> Clip:
+    frames, mask = unpack_stack(request.frames).astype(np.float32), unpack(request.mask) > 0
+    if not (
+        frames.shape[1:] == mask.shape == (CLIP_SIZE_PX, CLIP_SIZE_PX)
+        and MIN_CLIP_FRAMES <= len(frames) <= MAX_CLIP_FRAMES
+        and MIN_FPS <= request.fps <= 1000
+        and mask.any()
+        and np.isfinite(frames).all()
+    ):
+        raise InputError(
+            f"A clip is {MIN_CLIP_FRAMES} to {MAX_CLIP_FRAMES} finite frames of {CLIP_SIZE_PX}×"
+            f"{CLIP_SIZE_PX} pixels at {MIN_FPS} to 1000 fps, with a mask that is not empty."
+        )
+    return Clip(frames, mask, request.fps)

@@ -1,0 +1,78 @@
+"""Runs the Gabor U-Net on a still of any size."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+
+from cilia.v1.report_pb2 import Worker
+from cilia_core.arrays import Array, resize, stretch
+from cilia_core.bundle import Bundle
+from cilia_core.runtime import load_graph
+from cilia_core.stills import Still, fringe_width_px
+from cilia_core.vocabulary import Device
+
+STRIDE = 16
+"""The coarsest step of the networks. Tiles that start on it see the same grid as a whole image."""
+TILE, MARGIN = 512, 128
+
+Network = Callable[..., dict[str, Array]]
+"""From `planes`, (1, 2, height, width), to the probability of `cilia`, (1, height, width)."""
+
+
+@dataclass(frozen=True)
+class SegmenterParameters:
+    scale: float
+    """The size at which the network sees an image."""
+    threshold: float
+    fringe_px: float | None = None
+    """The fringe width, at that size, that the network knows best. None turns refocusing off."""
+
+
+class LocalSegmenter:
+    def __init__(self, bundle: Bundle, device: Device) -> None:
+        self._graph = load_graph(bundle, "segmenter", device)
+        self._parameters = SegmenterParameters(**bundle.segmenter.parameters)
+        self._worker = Worker(bundle=bundle.info, device=self._graph.provider)
+
+    def segment(self, still: Still) -> tuple[Array, Worker]:
+        return find_cilia(self._graph, still, self._parameters), self._worker
+
+
+def find_cilia(graph: Network, still: Still, parameters: SegmenterParameters) -> Array:
+    """The cilia mask, (height, width) of bool.
+
+    Labs differ severalfold in magnification. Where the first look finds a fringe much wider or
+    narrower than the network is used to, a second one at a better scale is averaged in.
+    """
+    planes = stretch(still.image), still.motion.astype(np.float32) / 2
+    probability = _probability(graph, planes, parameters.scale)
+    width_px = fringe_width_px(probability > parameters.threshold)
+    if parameters.fringe_px and width_px:
+        zoom = np.clip(parameters.fringe_px / (width_px * parameters.scale), 0.4, 1.5)
+        if not 0.7 < zoom < 1.4:
+            probability = (probability + _probability(graph, planes, parameters.scale * zoom)) / 2
+    return probability > parameters.threshold
+
+
+def _probability(graph: Network, planes: tuple[Array, Array], scale: float) -> Array:
+    height, width = planes[0].shape
+    size = [STRIDE * max(2, round(side * scale / STRIDE)) for side in (height, width)]
+    return resize(run_tiled(graph, np.stack([resize(p, *size) for p in planes])), height, width)
+
+
+def run_tiled(graph: Network, planes: Array) -> Array:
+    """The network's output for (2, height, width), in memory that does not grow with the image."""
+    probability = np.empty(planes.shape[1:], np.float32)
+    for (rows, top), (columns, left) in product(*map(_tiles, planes.shape[1:])):
+        tile = graph(planes=np.ascontiguousarray(planes[None, :, rows, columns]))["cilia"][0]
+        # Each tile overwrites the far margin of the one before it.
+        probability[rows, columns][top:, left:] = tile[top:, left:]
+    return probability
+
+
+def _tiles(side: int) -> list[tuple[slice, int]]:
+    """Each tile's extent along one axis, and how much of its start is only context."""
+    starts = range(0, max(1, side - 2 * MARGIN), TILE)
+    return [(slice(start, start + TILE + 2 * MARGIN), MARGIN if start else 0) for start in starts]

@@ -1,0 +1,54 @@
+import json
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from cilia_core import runtime
+from cilia_core.bundle import MANIFEST, SHIPPED, Bundle
+from cilia_core.errors import ModelError
+from cilia_core.vocabulary import Device
+
+GRAPHS = sorted(path.stem for path in SHIPPED.glob("*.onnx"))
+
+
+@pytest.mark.parametrize("name", GRAPHS)
+def test_each_graph_reproduces_its_stored_result(name):
+    bundle = Bundle.load()
+    assert runtime.probe_error(runtime.load_graph(bundle, name, Device.CPU), bundle, name) < 1e-4
+
+
+def test_the_shipped_bundle_is_small_and_holds_no_source_paths():
+    contents = [path.read_bytes() for path in SHIPPED.glob("*.*")]
+    assert sum(map(len, contents)) < 20e6
+    assert not any(b'.py"' in content or b"site-packages" in content for content in contents)
+
+
+def test_a_changed_graph_is_refused(tmp_path):
+    folder = shutil.copytree(SHIPPED, tmp_path / "bundle")
+    (folder / "flow.onnx").write_bytes(b"other")
+    with pytest.raises(ModelError, match=r"flow\.onnx: missing, or changed"):
+        runtime.load_graph(Bundle.load(folder), "flow", Device.CPU)
+
+
+def test_a_bundle_from_the_future_asks_for_an_upgrade(tmp_path):
+    (tmp_path / MANIFEST).write_text(json.dumps({"format_version": 99}))
+    with pytest.raises(ModelError, match="Upgrade"):
+        Bundle.load(tmp_path)
+
+
+def test_telemetry_is_off_before_onnx_runtime_is_imported():
+    script = """
+import os, sys
+class Spy:
+    def find_spec(self, name, *_):
+        if name == "onnxruntime":
+            print(os.environ.get("ORT_DISABLE_TELEMETRY"))
+os.environ.pop("ORT_DISABLE_TELEMETRY", None)
+sys.meta_path.insert(0, Spy())
+import cilia_client
+cilia_client.Client()
+print(sorted({"torch", "sklearn", "scipy"} & set(sys.modules)))
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == ["1", "[]"]

@@ -1,0 +1,93 @@
+import cv2
+import edits
+import numpy as np
+import pytest
+
+from cilia_core.arrays import resize, stretch
+from cilia_core.bundle import Bundle
+from cilia_core.runtime import load_graph
+from cilia_core.stills import Still, fringe_width_px, motion_map
+from cilia_core.vocabulary import Device
+from cilia_segmenter.segmenter import LocalSegmenter, run_tiled
+from cilia_training.simulator.beats import Pattern
+from cilia_training.simulator.recording import Setup, simulate
+
+
+@pytest.fixture(scope="module")
+def segment():
+    segmenter = LocalSegmenter(Bundle.load(), Device.CPU)
+
+    def segment(frames):
+        variance = frames[:150:5].var(axis=0, dtype=np.float32)
+        return segmenter.segment(Still(frames[0], motion_map(variance)))[0]
+
+    return segment
+
+
+@pytest.fixture(scope="module")
+def brushing(data):
+    return edits.load(data / "videos" / "brushing.cine")[:150]
+
+
+@pytest.fixture(scope="module")
+def beating(brushing):
+    """The fringe of brushing.cine, found without a model: its largest patch of strong variation."""
+    variation = cv2.GaussianBlur(brushing[::5].std(axis=0), (0, 0), 5)
+    _, labels, stats, _ = cv2.connectedComponentsWithStats(
+        np.uint8(variation > 0.4 * variation.max())
+    )
+    return labels == 1 + stats[1:, cv2.CC_STAT_AREA].argmax()
+
+
+def test_the_mask_lies_on_the_fringe_and_not_on_the_cell(segment, brushing, beating):
+    mask = segment(brushing)
+    assert mask[beating].mean() > 0.9
+    near = cv2.dilate(np.uint8(beating), np.ones((61, 61))) > 0
+    assert near[mask].mean() > 0.8
+    assert not mask[180:340, 140:340].any()
+
+
+def test_a_frozen_half_of_the_fringe_stays_in_the_mask(segment, brushing):
+    mask = segment(brushing)
+    middle = int(np.median(np.nonzero(mask)[0]))
+    for half in np.s_[:middle], np.s_[middle:]:
+        kept = segment(edits.with_rows_frozen(brushing, half))
+        assert kept[half][mask[half]].mean() >= 0.8
+
+
+def test_the_mask_survives_rotation_low_contrast_and_magnification(segment, brushing):
+    mask = segment(brushing)
+    assert edits.iou(mask, np.rot90(segment(np.rot90(brushing, 1, (1, 2))), -1)) >= 0.7
+    assert edits.iou(mask, segment(edits.faint(brushing))) >= 0.7
+    for factor in 0.5, 1.5:
+        other = np.float32(segment(edits.resized(brushing, factor)))
+        assert edits.iou(mask, resize(other, *mask.shape) > 0.5) >= 0.7
+
+
+@pytest.mark.parametrize("length_px", [14, 30, 75])
+@pytest.mark.parametrize("pattern", [Pattern.NORMAL, Pattern.IMMOTILE])
+def test_simulated_cilia_are_found_at_any_magnification(segment, pattern, length_px):
+    side = 8 * length_px
+    made = simulate(Setup(9001, pattern, frames=30, width=side, height=side, length_px=length_px))
+    assert edits.iou(segment(made.frames), made.cilia) > 0.6
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (17, 33), (98, 65)])
+def test_the_graph_takes_any_size(shape):
+    graph = load_graph(Bundle.load(), "segmenter", Device.CPU)
+    assert graph(planes=np.zeros((1, 2, *shape), np.float32))["cilia"].shape == (1, *shape)
+
+
+def test_tiles_leave_no_seams(healthy):
+    graph = load_graph(Bundle.load(), "segmenter", Device.CPU)
+    planes = np.stack([stretch(healthy.frames[0]), np.float32(healthy.cilia)])[:, ::2, ::2]
+    planes = np.pad(planes, [(0, 0), (0, 32), (0, 1200)], "reflect")
+    whole = graph(planes=planes[None])["cilia"][0]
+    assert edits.iou(run_tiled(graph, planes) > 0.5, whole > 0.5) > 0.99
+
+
+def test_the_width_of_a_band_is_measured_at_any_angle():
+    y, x = np.indices((300, 300)) - 150
+    for angle in 0, 0.4, 0.8:
+        band = np.abs(x * np.cos(angle) + y * np.sin(angle)) < 15
+        assert fringe_width_px(band) == pytest.approx(30, abs=2)

@@ -1,0 +1,73 @@
+import numpy as np
+import pytest
+from programs import run
+from scipy.stats import binomtest
+from sklearn.metrics.pairwise import additive_chi2_kernel, chi2_kernel
+from sklearn.svm import NuSVC
+
+from cilia_client import Client
+from cilia_core.bundle import Bundle
+from cilia_training.classifier.chi_square import ChiSquareSVM
+from cilia_training.intervals import wilson
+
+
+@pytest.fixture(scope="module")
+def cohort(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("cohort")
+    assert (
+        run("cilia-train", "simulate-cohort", folder, "--patients", 16, "--seed", 7).returncode == 0
+    )
+    return folder / "cohort.csv"
+
+
+def test_the_kernel_is_the_weighted_sum_of_scikit_learns():
+    rng = np.random.default_rng(0)
+    blocks = [rng.dirichlet(np.ones(size), 60) for size in (5, 9)]
+    abnormal = blocks[0][:40, 0] > 0.15
+    kernel = sum(
+        weight * chi2_kernel(b, b[:40], gamma=-40 * 39 / additive_chi2_kernel(b[:40]).sum())
+        for weight, b in zip((0.7, 0.3), blocks, strict=True)
+    )
+    expected = NuSVC(nu=0.35, kernel="precomputed").fit(kernel[:40], abnormal)
+    samples = np.hstack(blocks)
+    actual = ChiSquareSVM((5, 9), (0.7, 0.3), 0.35).fit(samples[:40], abnormal)
+    np.testing.assert_allclose(
+        actual.decision_function(samples[40:]), expected.decision_function(kernel[40:]), atol=1e-4
+    )
+
+
+@pytest.mark.parametrize(("successes", "trials"), [(0, 10), (66, 75), (20, 20)])
+def test_wilson_intervals_match_scipy(successes, trials):
+    estimate = wilson(successes, trials)
+    expected = binomtest(successes, trials).proportion_ci(method="wilson")
+    assert (estimate.low, estimate.high) == pytest.approx(expected, abs=1e-4)
+
+
+@pytest.mark.parametrize("preset", ["default", "paper"])
+def test_a_cohort_trains_a_bundle_that_serves(cohort, preset, tmp_path, healthy_cine):
+    options = "--preset", preset, "--folds", 3, "--repeats", 1
+    result = run("cilia-train", "classifier", cohort, "--out", tmp_path, *options)
+    assert result.returncode == 0, result.stderr
+    assert "sensitivity" in result.stdout
+    bundle = Bundle.load(tmp_path)
+    assert bundle.segmenter == Bundle.load().segmenter
+    assert bundle.classifier.scores["accuracy"]["value"] > 0.7
+    assert len(bundle.classifier.parameters["histograms"]) == (4 if preset == "paper" else 6)
+    assert len(list((tmp_path / "plots").glob("*.png"))) == 3
+    report = Client(models=tmp_path).analyze(healthy_cine)
+    assert (report.verdict, report.provenance.bundle.preset) == ("normal", preset)
+
+
+def test_a_bundle_is_scored_on_a_cohort(cohort, tmp_path):
+    result = run("cilia-train", "evaluate", "classifier", cohort, "--roc", tmp_path / "roc.png")
+    for expected in "16 patients", "sensitivity", "specificity", "inconclusive", "By regions":
+        assert expected in result.stdout
+    assert (tmp_path / "roc.png").exists()
+
+
+@pytest.mark.parametrize("rows", [np.s_[1:7], np.s_[1::2]], ids=["too small", "one class"])
+def test_a_cohort_that_cannot_teach_is_refused(cohort, rows, tmp_path):
+    lines = cohort.read_text().splitlines()
+    cohort.with_name("part.csv").write_text("\n".join([lines[0], *lines[rows]]))
+    result = run("cilia-train", "classifier", cohort.with_name("part.csv"), "--out", tmp_path / "b")
+    assert (result.returncode, "At least 5 of each" in result.stderr) == (1, True)

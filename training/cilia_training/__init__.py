@@ -1,0 +1,1 @@
+"""Graphs, simulator, fitting, evaluation and export."""

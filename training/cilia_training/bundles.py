@@ -1,0 +1,58 @@
+"""Writes a bundle: one new part, and the other from an existing bundle."""
+
+import hashlib
+import json
+import shutil
+import tempfile
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from cilia_core.bundle import FORMAT_VERSION, MANIFEST, Bundle, BundlePart
+from cilia_core.errors import InputError
+
+
+@dataclass(frozen=True)
+class Trained:
+    """A part of a bundle, still in memory."""
+
+    name: Literal["segmenter", "classifier"]
+    files: Mapping[str, bytes]
+    parameters: dict[str, Any]
+    training: dict[str, Any]
+    validation: str
+    scores: dict[str, Any] = field(default_factory=dict)
+
+
+def check_destination(out: Path, base: Bundle) -> None:
+    """Refuse, before any training, to write over anything but the bundle that is being updated."""
+    if out.exists() and not out.samefile(base.folder) and (out.is_file() or any(out.iterdir())):
+        raise InputError(
+            f"{out} already exists. Choose another --out, or pass --from {out} to update it."
+        )
+
+
+def write_bundle(out: Path, base: Bundle, new: Trained) -> None:
+    check_destination(out, base)
+    parts = {"segmenter": base.segmenter, "classifier": base.classifier}
+    outdated = parts.pop(new.name).files
+    files = {name: base.read(name) for part in parts.values() for name in part.files}
+    hashes = {name: hashlib.sha256(content).hexdigest() for name, content in new.files.items()}
+    parts[new.name] = BundlePart(hashes, new.parameters, new.training, new.scores, new.validation)
+    manifest = {"format_version": FORMAT_VERSION} | {n: asdict(parts[n]) for n in sorted(parts)}
+    files |= {**new.files, MANIFEST: (json.dumps(manifest, indent=2) + "\n").encode()}
+
+    # Everything is on disk before anything is replaced, so a full disk spoils no bundle.
+    out.mkdir(parents=True, exist_ok=True)
+    staging = Path(tempfile.mkdtemp(dir=out, prefix=".staging-"))
+    try:
+        for name, content in files.items():
+            (staging / name).write_bytes(content)
+        for name in files:
+            (staging / name).replace(out / name)
+    finally:
+        shutil.rmtree(staging)
+    for path in out.iterdir():
+        if path.name in outdated and path.name not in files:
+            path.unlink()

@@ -1,0 +1,95 @@
+"""The ν-SVM with a χ² kernel over several histograms, and its converter to ONNX."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+from skl2onnx import update_registered_converter
+from skl2onnx.algebra import onnx_ops
+from skl2onnx.common.data_types import FloatTensorType
+from sklearn.base import BaseEstimator
+from sklearn.metrics.pairwise import additive_chi2_kernel
+from sklearn.svm import NuSVC
+
+from cilia_core.arrays import Array
+
+_MAX_LANDMARKS = 300
+
+
+class ChiSquareSVM(BaseEstimator):  # type: ignore[misc]
+    """Algorithm 2 of Quinn et al. (2015): K = Σ w·exp(−χ²/μ), with μ the mean training distance.
+
+    A sample is its histograms end to end; `sizes` are their numbers of bins.
+    """
+
+    def __init__(self, sizes: Sequence[int], weights: Sequence[float], nu: float) -> None:
+        self.sizes, self.weights, self.nu = sizes, weights, nu
+
+    def fit(self, samples: Array, abnormal: Array) -> Self:
+        distances = self._distances(samples, samples)
+        self.means_ = distances.sum(axis=(1, 2)) / (len(samples) * (len(samples) - 1)) + 1e-9
+        svm = NuSVC(nu=self.nu, kernel="precomputed").fit(self._kernel(distances), abnormal)
+        # Support vectors lie near the boundary. Other samples join them, with no say in the
+        # score, so that a clear case also finds its like.
+        others = np.setdiff1d(np.arange(len(samples)), svm.support_)
+        others = others[:: 1 + len(others) // _MAX_LANDMARKS]
+        self.landmarks_ = samples[np.concatenate([svm.support_, others])]
+        self.coefficients_ = np.pad(svm.dual_coef_[0], (0, len(others)))
+        self.intercept_ = svm.intercept_[0]
+        return self
+
+    def decision_function(self, samples: Array) -> Array:
+        return self.assess(samples)[0]
+
+    def assess(self, samples: Array) -> tuple[Array, Array]:
+        """Each sample's decision value, and its kernel with the nearest landmark."""
+        kernel = self._kernel(self._distances(samples, self.landmarks_))
+        return kernel @ self.coefficients_ + self.intercept_, kernel.max(axis=1)
+
+    def _distances(self, a: Array, b: Array) -> Array:
+        """(histograms, len(a), len(b))."""
+        edges = np.cumsum(self.sizes)[:-1]
+        blocks = zip(np.hsplit(a, edges), np.hsplit(b, edges), strict=True)
+        return np.stack([-additive_chi2_kernel(x.copy(), y.copy()) for x, y in blocks])
+
+    def _kernel(self, distances: Array) -> Array:
+        return np.tensordot(self.weights, np.exp(-distances / self.means_[:, None, None]), 1)
+
+
+def _parse(scope: Any, model: ChiSquareSVM, inputs: list[Any], custom_parsers: Any = None) -> Any:
+    operator = scope.declare_local_operator("ChiSquareSVM", model)
+    operator.inputs = inputs
+    for name in "score", "likeness":
+        operator.outputs.append(scope.declare_local_variable(name, FloatTensorType([None])))
+    return operator.outputs
+
+
+def _convert(scope: Any, operator: Any, container: Any) -> None:
+    model: ChiSquareSVM = operator.raw_operator
+
+    def op(name: str, *inputs: Any, **attributes: Any) -> Any:
+        return getattr(onnx_ops, f"Onnx{name}")(
+            *inputs, op_version=container.target_opset, **attributes
+        )
+
+    def constant(values: Any) -> Array:
+        return np.asarray(values, np.float32)
+
+    # One product sums each histogram's bins, and divides by minus its mean distance.
+    rates = np.repeat(np.diag(-1 / model.means_), model.sizes, axis=0)
+    sample = op("Unsqueeze", operator.inputs[0], np.array([1]))
+    landmarks = op("Identity", constant(model.landmarks_))
+    difference = op("Sub", sample, landmarks)
+    total = op("Add", op("Add", sample, constant([1e-12])), landmarks)
+    terms = op("Div", op("Mul", difference, difference), total)
+    kernel = op("MatMul", op("Exp", op("MatMul", terms, constant(rates))), constant(model.weights))
+    weighted = op("MatMul", kernel, constant(model.coefficients_))
+    score, likeness = operator.outputs
+    for output in (
+        op("Add", weighted, constant([model.intercept_]), output_names=[score]),
+        op("ReduceMax", kernel, np.array([1]), keepdims=0, output_names=[likeness]),
+    ):
+        output.add_to(scope, container)
+
+
+update_registered_converter(ChiSquareSVM, "ChiSquareSVM", lambda _: None, _convert, parser=_parse)

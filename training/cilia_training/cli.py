@@ -1,0 +1,237 @@
+"""cilia-train. Each command imports what it needs, so that simulating needs no extra."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from cilia_core.bundle import Bundle
+from cilia_core.commands import new_app, reporting_errors
+from cilia_core.errors import CiliaError, InputError
+from cilia_core.vocabulary import Device, Preset
+from cilia_training.simulator.beats import Pattern
+from cilia_training.simulator.tissue import View
+
+app = new_app("Simulate recordings, and train and evaluate Cilia's models.")
+evaluate = new_app("Score a bundle on labelled data.")
+app.add_typer(evaluate, name="evaluate")
+
+
+class Model(StrEnum):
+    DEFAULT = "default"
+    THESIS = "thesis"
+
+
+Index = Annotated[
+    Path, typer.Argument(metavar="INDEX.csv", help="Columns: patient, image or video, mask.")
+]
+Cohort = Annotated[
+    Path, typer.Argument(metavar="COHORT", help="A sheet with the columns patient, video, label.")
+]
+Out = Annotated[Path, typer.Option(metavar="BUNDLE", help="The folder to write.")]
+From = Annotated[
+    Path | None,
+    typer.Option("--from", metavar="BUNDLE", help="Gives the other part; by default the shipped."),
+]
+Models = Annotated[Path | None, typer.Option(metavar="DIR", help="By default the shipped bundle.")]
+Seed = Annotated[int, typer.Option(min=0, max=2**31, metavar="N")]
+Data = Annotated[str, typer.Option(metavar="TEXT", help="Names the data in each Report.")]
+
+
+@app.command()
+def simulate(
+    out: Annotated[Path, typer.Argument(metavar="OUT.cine")],
+    pattern: Pattern = Pattern.NORMAL,
+    seed: Seed = 0,
+    cbf: Annotated[float, typer.Option(min=0.5, max=60, help="Beat frequency in Hz.")] = 10,
+    fps: Annotated[float, typer.Option(min=1, max=10_000)] = 200,
+    frames: Annotated[int, typer.Option(min=1, max=5000)] = 250,
+    size: Annotated[int, typer.Option(min=64, max=2048, help="Width and height.")] = 256,
+    view: View = View.SIDE,
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Replace OUT if it exists.")
+    ] = False,
+) -> None:
+    """Render beating cilia. One seed gives the same tissue and optics for every pattern."""
+    from cilia_training.simulator import recording
+    from cilia_training.simulator.cine import write_cine
+
+    with reporting_errors():
+        if out.exists() and not overwrite:
+            raise InputError(f"{out} already exists. Choose another name, or pass --overwrite.")
+        setup = recording.Setup(seed, pattern, cbf, fps, frames, size, size, view=view)
+        made = recording.simulate(setup)
+        write_cine(out, made.frames, fps)
+    rate = "" if pattern is Pattern.IMMOTILE else f" at {made.cbf_hz:.2f} Hz"
+    typer.echo(f"Wrote {out}: simulated {pattern} cilia{rate}.")
+
+
+@app.command()
+def simulate_cohort(
+    folder: Annotated[Path, typer.Argument(metavar="DIR")],
+    patients: Annotated[int, typer.Option(min=2)] = 240,
+    seed: Seed = 0,
+) -> None:
+    """Write labelled simulated patients, and their sheet DIR/cohort.csv."""
+    from cilia_training.display import tracked
+    from cilia_training.simulator.cohort import write_cohort
+
+    with reporting_errors():
+        if folder.exists() and any(folder.iterdir()):
+            raise InputError(f"{folder} is not empty. Choose another folder.")
+        list(tracked(write_cohort(folder, patients, seed), patients, "Simulating"))
+
+
+@app.command()
+def segmenter(
+    index: Index,
+    out: Out,
+    base: From = None,
+    model: Model = Model.DEFAULT,
+    gabor: Annotated[int, typer.Option(min=0, max=54, help="The filter; 0 for none.")] = 25,
+    width: Annotated[
+        int | None, typer.Option(min=1, help="Base channels of the thesis's model; by default 64.")
+    ] = None,
+    epochs: Annotated[
+        int | None, typer.Option(min=1, help="By default 55, or 250 for the thesis's model.")
+    ] = None,
+    fine_tune: Annotated[
+        bool, typer.Option("--fine-tune", help="Start from the segmenter of --from.")
+    ] = False,
+    folds: Annotated[
+        int | None, typer.Option(min=2, help="Cross-validate by patient first; the thesis used 5.")
+    ] = None,
+    holdout: Annotated[
+        bool, typer.Option("--holdout", help="Keep a fifth of the patients out, and score on them.")
+    ] = False,
+    seed: Seed = 0,
+    device: Device = Device.AUTO,
+    data: Data = "a lab's own data",
+) -> None:
+    """Train a Gabor U-Net. After an interruption, the same command resumes."""
+    if width and model is not Model.THESIS:
+        raise typer.BadParameter("it goes with --model thesis.", param_hint="--width")
+    if folds and holdout:
+        raise typer.BadParameter("it does not go with --folds.", param_hint="--holdout")
+    with _training():
+        from cilia_training.segmenter.commands import train
+        from cilia_training.segmenter.recipes import DefaultRecipe, ThesisRecipe
+
+        chosen = {name: value for name, value in [("epochs", epochs), ("width", width)] if value}
+        kind = ThesisRecipe if model is Model.THESIS else DefaultRecipe
+        recipe = kind(gabor or None, seed=seed, **chosen)
+        train(
+            index,
+            out,
+            Bundle.load(base),
+            recipe,
+            fine_tune=fine_tune,
+            folds=folds,
+            holdout=holdout,
+            device=device,
+            data=data,
+        )
+    typer.echo(f"Wrote {out}.")
+
+
+@app.command()
+def rank_filters(
+    index: Index,
+    plot: Annotated[Path, typer.Option(metavar="FILE.png")] = Path("gabor-ranking.png"),
+    seed: Seed = 0,
+) -> None:
+    """Rank the thesis's 54 Gabor filters by random-forest importance."""
+    with _training():
+        from cilia_training.segmenter import ranking
+        from cilia_training.segmenter.index import read_index
+
+        importances = ranking.rank_filters(read_index(index), seed)
+        ranking.plot_ranking(importances, plot)
+    for name, importance in importances.items():
+        typer.echo(f"{name:10}{importance:.4f}")
+
+
+@app.command()
+def classifier(
+    cohort: Cohort,
+    out: Out,
+    base: From = None,
+    preset: Preset = Preset.DEFAULT,
+    folds: Annotated[int, typer.Option(min=3, help="Of the cross-validation by patient.")] = 10,
+    repeats: Annotated[int, typer.Option(min=0, help="The paper used 100; 0 skips it.")] = 3,
+    seed: Seed = 0,
+    data: Data = "a lab's own data",
+) -> None:
+    """Fit and cross-validate the three SVMs. Figures go to BUNDLE/plots."""
+    with _training():
+        from cilia_training.classifier.commands import train
+
+        bundle = Bundle.load(base)
+        train(
+            cohort, out, bundle, preset=preset, folds=folds, repeats=repeats, seed=seed, data=data
+        )
+    typer.echo(f"Wrote {out}.")
+
+
+@evaluate.command("segmenter")
+def evaluate_segmenter(
+    index: Index,
+    models: Models = None,
+    baseline: Annotated[
+        bool, typer.Option("--baseline", help="Score the variance threshold instead.")
+    ] = False,
+    against: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Add the paired difference from this bundle.")
+    ] = None,
+    unseen: Annotated[
+        bool, typer.Option("--unseen", help="Leave out the patients that were in training.")
+    ] = False,
+    motion: Annotated[bool, typer.Option(help="Whether the model gets the motion map.")] = True,
+    predictions: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Write each mask as a PNG.")
+    ] = None,
+    overlays: Annotated[
+        Path | None, typer.Option(metavar="FILE.png", help="Predicted in amber, true in blue.")
+    ] = None,
+) -> None:
+    """Print the five metrics, per patch and per frame."""
+    with _training():
+        from cilia_training.segmenter import evaluation
+
+        evaluation.evaluate(
+            index,
+            None if baseline else Bundle.load(models),
+            rival=Bundle.load(against) if against else None,
+            unseen=unseen,
+            motion=motion,
+            predictions=predictions,
+            overlays=overlays,
+        )
+
+
+@evaluate.command("classifier")
+def evaluate_classifier(
+    cohort: Cohort,
+    models: Models = None,
+    roc: Annotated[Path, typer.Option(metavar="FILE.png", help="The ROC plot.")] = Path("roc.png"),
+) -> None:
+    """Print sensitivity, specificity and the inconclusive rate of a bundle's verdicts."""
+    with _training():
+        from cilia_training.classifier import commands
+
+        commands.evaluate(cohort, Bundle.load(models), roc)
+    typer.echo(f"Wrote {roc}.")
+
+
+@contextmanager
+def _training() -> Iterator[None]:
+    with reporting_errors():
+        try:
+            yield
+        except ModuleNotFoundError as error:
+            raise CiliaError(
+                f"This needs {error.name}. Install the train extra: pip install '.[train]'."
+            ) from None

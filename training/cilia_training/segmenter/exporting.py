@@ -1,0 +1,38 @@
+"""A trained network as the segmenter graph of a bundle."""
+
+import numpy as np
+import torch
+from torch import nn
+
+from cilia_core.arrays import Array
+from cilia_segmenter.segmenter import Network
+from cilia_training.export import checked_files, store_as_half, trace
+from cilia_training.segmenter.examples import simulated_example
+from cilia_training.segmenter.networks import Served
+
+
+def as_graph(network: nn.Module) -> Network:
+    """A network behind the calling convention of its export, for the serving code to run."""
+    served, device = Served(network).eval(), next(network.parameters()).device
+
+    @torch.no_grad()
+    def graph(planes: Array) -> dict[str, Array]:
+        return {"cilia": served(torch.from_numpy(planes).to(device)).cpu().numpy()}
+
+    return graph
+
+
+def export_segmenter(network: nn.Module) -> dict[str, bytes]:
+    """Rounds the network's weights to float16, in place, which halves the file."""
+    network.to("cpu", memory_format=torch.contiguous_format)  # type: ignore[call-overload]
+    for weight in network.parameters():
+        weight.data = weight.data.half().float()
+    traced = np.zeros((1, 2, 100, 150), np.float32)
+    axes = {"planes": {2: "height", 3: "width"}}
+    model = trace(Served(network), {"planes": traced}, ["cilia"], axes, fold=False)
+    store_as_half(model)
+
+    still = simulated_example(2).still
+    planes = np.stack([still.image / 255, still.motion / 2], dtype=np.float32)
+    probe = np.ascontiguousarray(planes[None, :, 90:240:2, 70:250:2])
+    return checked_files("segmenter", model, {"planes": probe}, as_graph(network)(planes=probe))

@@ -1,0 +1,112 @@
+"""The two Gabor U-Nets: the thesis's, and the default with a pretrained encoder.
+
+Both take (batch, 2, height, width), an image and its motion map from 0 to 1, and return logits
+at that size. The first channel of the output is cilia.
+"""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from cilia_segmenter.segmenter import STRIDE
+from cilia_training.segmenter.convnext import WIDTHS, Encoder
+from cilia_training.segmenter.gabor import BANK, KERNEL_SIZE
+
+
+class GaborChannel(nn.Module):
+    """One filter of the bank, or zeros for none.
+
+    The thesis scales its response by each image's range. A fixed scale lets tiles agree.
+    """
+
+    def __init__(self, number: int | None) -> None:
+        super().__init__()
+        kernel = torch.zeros(KERNEL_SIZE, KERNEL_SIZE)
+        if number is not None:
+            kernel = torch.from_numpy(BANK[number].kernel())
+            kernel /= kernel.abs().sum()
+        self.kernel = nn.Buffer(kernel[None, None])
+
+    def forward(self, image: Tensor) -> Tensor:
+        padded = functional.pad(image, [KERNEL_SIZE // 2] * 4, mode="replicate")
+        return functional.conv2d(padded, self.kernel)
+
+
+class ThesisUNet(nn.Module):
+    """The standard U-Net of five levels, on the image and its Gabor response. Motion is unused."""
+
+    def __init__(self, gabor: int | None, width: int) -> None:
+        super().__init__()
+        widths = [width * 2**level for level in range(5)]
+        self.gabor = GaborChannel(gabor)
+        self.down = nn.ModuleList(map(_double, [2, *widths], widths))
+        self.up = nn.ModuleList(nn.ConvTranspose2d(2 * w, w, 2, 2) for w in widths[-2::-1])
+        self.merge = nn.ModuleList(_double(2 * w, w) for w in widths[-2::-1])
+        self.head = nn.Conv2d(width, 1, 1)
+
+    def forward(self, planes: Tensor) -> Tensor:
+        image = planes[:, :1]
+        skips = [self.down[0](torch.cat([image, self.gabor(image)], dim=1))]
+        for down in self.down[1:]:
+            skips.append(down(functional.max_pool2d(skips[-1], 2)))
+        x = skips.pop()
+        for up, merge in zip(self.up, self.merge, strict=True):
+            x = merge(torch.cat([up(x), skips.pop()], dim=1))
+        logits: Tensor = self.head(x)
+        return logits
+
+
+class PretrainedUNet(nn.Module):
+    """A light decoder on a ConvNeXt. Its second output, the cells, only helps it to learn."""
+
+    def __init__(self, gabor: int | None) -> None:
+        super().__init__()
+        self.gabor = GaborChannel(gabor)
+        self.encoder = Encoder()
+        self.bottom = _convolution(WIDTHS[2], 96, 1)
+        self.merge = nn.ModuleList(
+            nn.Sequential(_convolution(below + skip, width, 1), _convolution(width, width, 3))
+            for below, skip, width in ((96, WIDTHS[1], 64), (64, WIDTHS[0], 48))
+        )
+        self.head = nn.Conv2d(48, 2, 1)
+
+    def forward(self, planes: Tensor) -> Tensor:
+        image, motion = 4 * (planes[:, :1] - 0.45), 4 * planes[:, 1:]  # as ImageNet's were scaled
+        channels = torch.cat([image, self.gabor(image), motion], dim=1)
+        skips = self.encoder(channels.contiguous(memory_format=torch.channels_last))
+        x = self.bottom(skips.pop())
+        for merge in self.merge:
+            x = merge(torch.cat([_enlarge(x, 2), skips.pop()], dim=1))
+        return _enlarge(self.head(x), 4)
+
+
+class Served(nn.Module):
+    """A network as it is exported: for any size, and giving the probability of cilia."""
+
+    def __init__(self, network: nn.Module) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, planes: Tensor) -> Tensor:
+        height, width = planes.shape[2:]
+        below, right = ((side + STRIDE - 1) // STRIDE * STRIDE - side for side in (height, width))
+        logits: Tensor = self.network(
+            functional.pad(planes, [0, right, 0, below], mode="replicate")
+        )
+        return logits[:, 0, :height, :width].sigmoid()
+
+
+def _convolution(inputs: int, outputs: int, size: int) -> nn.Module:
+    return nn.Sequential(
+        nn.Conv2d(inputs, outputs, size, padding=size // 2, bias=False),
+        nn.BatchNorm2d(outputs),
+        nn.ReLU(inplace=True),
+    )
+
+
+def _double(inputs: int, outputs: int) -> nn.Module:
+    return nn.Sequential(_convolution(inputs, outputs, 3), _convolution(outputs, outputs, 3))
+
+
+def _enlarge(x: Tensor, factor: int) -> Tensor:
+    return functional.interpolate(x, scale_factor=factor, mode="bilinear")

@@ -1,0 +1,1 @@
+"""Beating cilia with known truth. Needs only numpy and OpenCV."""

@@ -1,0 +1,117 @@
+"""A simulated recording: tissue and cilia, seen through a microscope by a camera."""
+
+from dataclasses import dataclass, replace
+
+import cv2
+import numpy as np
+
+from cilia_core.arrays import Array, blur
+from cilia_training.simulator.beats import Pattern, draw_beat
+from cilia_training.simulator.fringe import Fringe
+from cilia_training.simulator.tissue import View, grow, texture
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What is filmed, and how. The seed draws all else, the same for every pattern."""
+
+    seed: int = 0
+    pattern: Pattern = Pattern.NORMAL
+    cbf_hz: float = 10.0
+    fps: float = 200.0
+    frames: int = 250
+    width: int = 256
+    height: int = 256
+    length_px: float = 32.0
+    view: View = View.SIDE
+    vigour: float = 1.0
+    """Scales the pattern's beat angle."""
+    shake_px: float = 0.0
+    """SD of the whole field's motion."""
+
+
+@dataclass(frozen=True)
+class Recording:
+    frames: Array
+    """(frames, height, width), uint8."""
+    cilia: Array
+    cells: Array
+    cbf_hz: float
+    """The median over the cilia, whose cells each keep their own pace."""
+
+
+def simulate(setup: Setup) -> Recording:
+    of_scene, of_beat, of_camera = np.random.default_rng(setup.seed).spawn(3)
+    shape = setup.height, setup.width
+    tissue = grow(setup.view, shape, setup.length_px, of_scene)
+    beat = draw_beat(setup.pattern, of_beat)
+    beat = replace(beat, angle_deg=beat.angle_deg * setup.vigour)
+    fringe = Fringe(tissue, beat, setup.cbf_hz, setup.length_px, of_scene)
+    microscope = _Microscope(setup.length_px, of_camera)
+
+    # The cilia's contrast is set against the tissue's, and the noise against the cilia's.
+    cilia = fringe.mask()
+    backdrop = microscope.image(tissue.density)
+    backdrop *= of_camera.uniform(10, 26) / _spread(backdrop, tissue.cells)
+    backdrop += of_camera.uniform(95, 150) + of_camera.uniform(0, 12) * texture(
+        shape, 70, of_camera
+    )
+    contrast = of_camera.uniform(5, 16)
+    gain = contrast / _spread(microscope.image(fringe.density(0)), cilia)
+    backdrop += (
+        contrast
+        * of_camera.uniform(0, 0.5) ** 1.5
+        * texture(shape, setup.length_px / 12, of_camera)
+    )
+    noise_sd = contrast * of_camera.uniform(0.04, 0.25)
+
+    times_s = np.arange(setup.frames) / setup.fps
+    frames = np.empty((setup.frames, *shape), np.uint8)
+    for frame, time_s, offset in zip(
+        frames, times_s, _shake(setup, times_s, of_camera), strict=True
+    ):
+        light: Array = backdrop + gain * microscope.image(fringe.density(time_s))
+        if offset:
+            move = np.array([[1, 0, offset.real], [0, 1, offset.imag]])
+            light = cv2.warpAffine(
+                light, move, shape[::-1], None, cv2.INTER_CUBIC, cv2.BORDER_REFLECT
+            )
+        light += noise_sd * of_camera.standard_normal(shape, np.float32)
+        frame[:] = light.round().clip(0, 255)
+    return Recording(frames, cilia, tissue.cells & ~cilia, fringe.cbf_hz)
+
+
+class _Microscope:
+    """A linear model that spans DIC, which shows density's slope, and bright field, its ridges."""
+
+    def __init__(self, length_px: float, rng: np.random.Generator) -> None:
+        sigma_px = max(0.7, length_px * rng.uniform(0.025, 0.065))
+        reach = np.arange(-round(4 * sigma_px), round(4 * sigma_px) + 1) / sigma_px
+        x, y = np.meshgrid(reach, reach)
+        shear = rng.uniform(0, 2 * np.pi)
+        slope = (x * np.cos(shear) + y * np.sin(shear)) * (rng.random() < 0.6)
+        ridge = (1 - (x**2 + y**2) / 2) * rng.uniform(0.2, 0.8)
+        kernel = (slope + (ridge + rng.uniform(0.05, 0.3)) * rng.choice((-1, -1, 1))) * np.exp(
+            -(x**2 + y**2) / 2
+        )
+        self._kernel = kernel.astype(np.float32)
+        self._haze = rng.uniform(0, 0.3) * np.sign(kernel.sum()) * np.abs(kernel).sum()
+        self._haze_px = 2.5 * sigma_px
+
+    def image(self, density: Array) -> Array:
+        sharp = cv2.filter2D(density, -1, self._kernel)
+        image: Array = sharp + np.float32(self._haze) * blur(density, self._haze_px)
+        return image
+
+
+def _spread(image: Array, where: Array) -> float:
+    return float(image[where].std()) if where.sum() > 1 else max(10 * float(image.std()), 1e-6)
+
+
+def _shake(setup: Setup, times_s: Array, rng: np.random.Generator) -> Array:
+    """A slow wander, with a tremor at a frequency of its own."""
+    rates_hz = np.append(rng.uniform(0.1, 1, 2), rng.uniform(3, 25))
+    reach = np.array([1, 1, rng.uniform(0, 0.5)]) * np.exp(2j * np.pi * rng.random(3))
+    path = np.sin(2 * np.pi * (times_s[:, None] * rates_hz + rng.random(3))) @ reach
+    offsets: Array = setup.shake_px * (path - path[0])
+    return offsets
