@@ -16,8 +16,9 @@ from pathlib import Path
 import numpy as np
 
 from cilia_client import Client
+from cilia_core.commands import tracked
 from cilia_training.classifier.outcomes import Outcome, rates
-from cilia_training.display import print_estimates, tracked
+from cilia_training.display import print_estimates
 from cilia_training.intervals import wilson
 from cilia_training.simulator.beats import Pattern
 from cilia_training.simulator.cine import write_cine

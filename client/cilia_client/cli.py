@@ -1,7 +1,6 @@
 """cilia-client."""
 
 import json
-import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -11,14 +10,16 @@ from typing import Annotated
 import typer
 
 from cilia.v1.gateway_pb2 import Progress
-from cilia_client.client import Client
-from cilia_core.commands import new_app, printable, reporting_errors
+from cilia_client import options
+from cilia_client.client import conditions
+from cilia_core.commands import new_app, printable, reporting_errors, tracked
+from cilia_core.cores import available_cores
 from cilia_core.sources import collect
-from cilia_core.vocabulary import Device, Sample
+from cilia_reports.json_form import to_json
 
 app = new_app("Judge the motion of airway cilia in high-speed video.")
 
-AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, and nothing else, on stdout.")]
+_SERVER_JOBS = 8
 
 
 @app.command()
@@ -27,39 +28,33 @@ def analyze(
         list[Path], typer.Argument(metavar="PATH...", help="One patient's videos, or folders.")
     ],
     patient: Annotated[str, typer.Option(metavar="ID", help="An ID to put in the report.")] = "",
-    fps: Annotated[
-        float | None, typer.Option(metavar="N", help="The capture rate, where a file lacks it.")
+    fps: options.Fps = None,
+    pixel_size: options.PixelSize = None,
+    roi: Annotated[
+        list[str] | None, typer.Option(metavar="X,Y,W,H", help="A region to analyse; repeatable.")
     ] = None,
-    pixel_size: Annotated[
-        float | None, typer.Option(metavar="MICRONS", help="A pixel's width in the specimen.")
+    normal_range: options.NormalRange = None,
+    temperature: options.Temperature = None,
+    sample: options.SampleKind = None,
+    server: options.Server = None,
+    models: options.Models = None,
+    device: options.DeviceChoice = None,
+    as_json: options.AsJson = False,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Write report.json and report.html here.")
     ] = None,
-    normal_range: Annotated[
-        tuple[float, float] | None,
-        typer.Option(metavar="LOW HIGH", help="The lab's normal beat frequencies, in Hz."),
-    ] = None,
-    temperature: Annotated[
-        float | None, typer.Option(metavar="CELSIUS", help="The sample's temperature.")
-    ] = None,
-    sample: Annotated[Sample | None, typer.Option(help="Whether the cells were cultured.")] = None,
-    server: Annotated[
-        str | None, typer.Option(metavar="HOST:PORT", help="A gateway; by default, run here.")
-    ] = None,
-    models: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="A bundle other than the shipped one.")
-    ] = None,
-    device: Annotated[
-        Device | None, typer.Option(help="By default auto. With cuda, fail rather than fall back.")
-    ] = None,
-    as_json: AsJson = False,
+    formats: options.Formats = None,
 ) -> None:
     """Give a verdict on one patient's videos."""
-    if server is not None and (models or device):
-        raise typer.BadParameter("--models and --device do not go with it.", param_hint="--server")
-    os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+    if formats and not out:
+        raise typer.BadParameter("it needs --out.", param_hint="--format")
+    if roi and len(paths) > 1:
+        raise typer.BadParameter("it needs a single video.", param_hint="--roi")
+    chosen_formats, rois = options.parse_formats(formats), list(map(options.parse_roi, roi or []))
     with (
         reporting_errors(),
         _progress_line() as show,
-        Client(server, models=models, device=device) as client,
+        options.connect(server, models, device) as client,
     ):
         report = client.analyze(
             paths,
@@ -69,11 +64,12 @@ def analyze(
             normal_range_hz=normal_range,
             temperature_c=temperature,
             sample=sample,
+            rois=rois,
+            out=out,
+            formats=chosen_formats,
             on_progress=show,
         )
     if as_json:
-        from cilia_reports.json_form import to_json
-
         typer.echo(to_json(report))
     else:
         from cilia_reports.terminal import print_report
@@ -82,9 +78,49 @@ def analyze(
 
 
 @app.command()
+def batch(
+    cohort: Annotated[
+        Path, typer.Argument(metavar="COHORT", help="A folder of patient folders, or a sheet.")
+    ],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Gets a folder for each patient.")],
+    fps: options.Fps = None,
+    pixel_size: options.PixelSize = None,
+    normal_range: options.NormalRange = None,
+    temperature: options.Temperature = None,
+    sample: options.SampleKind = None,
+    server: options.Server = None,
+    models: options.Models = None,
+    device: options.DeviceChoice = None,
+    formats: options.Formats = None,
+    jobs: Annotated[
+        int | None, typer.Option(min=1, help="Patients at a time: the cores, or 8 with --server.")
+    ] = None,
+) -> None:
+    """Analyse many patients. Run it again to finish what is left, or what has changed."""
+    from cilia_client.batch import SUMMARY, Batch
+    from cilia_core.cohorts import read_cohort
+
+    chosen_formats = options.parse_formats(formats)
+    with reporting_errors(), options.connect(server, models, device) as client:
+        patients = read_cohort(cohort, fps=fps, pixel_size_um=pixel_size, skip=out)
+        work = Batch(client, out, chosen_formats, conditions(normal_range, temperature, sample))
+        running = work.run(patients, jobs or (_SERVER_JOBS if server else available_cores()))
+        outcomes = list(tracked(running, len(patients), "Patients"))
+    failed = [outcome for outcome in outcomes if outcome.error]
+    for outcome in failed:
+        typer.echo(printable(f"Error: patient {outcome.patient}: {outcome.error}"), err=True)
+    reused = sum(outcome.reused for outcome in outcomes)
+    typer.echo(
+        f"{len(outcomes) - len(failed) - reused} analysed, {reused} already done, "
+        f"{len(failed)} failed. See {printable(str(out / SUMMARY))}."
+    )
+    raise typer.Exit(1 if failed else 0)
+
+
+@app.command()
 def inspect(
     path: Annotated[Path, typer.Argument(metavar="PATH", help="A video, or a folder.")],
-    as_json: AsJson = False,
+    as_json: options.AsJson = False,
 ) -> None:
     """Say what a file holds, without analysing it."""
     from cilia_core.readers import open_video

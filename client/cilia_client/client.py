@@ -1,24 +1,28 @@
 """One client for both modes: embedded in this process, or through a gateway."""
 
 import os
-from collections.abc import Callable, Generator, Iterable, Sequence
+from collections.abc import Callable, Collection, Generator, Iterable, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import Protocol, Self
 
 from cilia.v1.gateway_pb2 import AnalyzeOptions, AnalyzeResponse, Progress
-from cilia.v1.report_pb2 import Conditions, Report
+from cilia.v1.report_pb2 import Conditions, Provenance, Report
 from cilia_core.errors import ServiceError
-from cilia_core.sources import Source, collect
+from cilia_core.sources import Roi, Source, collect
 from cilia_core.vocabulary import Device
+from cilia_reports.folder import Format, ReportFolder
 
 StrPath = str | os.PathLike[str]
+OnProgress = Callable[[Progress], None]
 
 
 class Gateway(Protocol):
     def analyze(
         self, sources: Sequence[Source], options: AnalyzeOptions
     ) -> Generator[AnalyzeResponse]: ...
+
+    def describe(self) -> Provenance: ...
 
     def close(self) -> None: ...
 
@@ -56,29 +60,52 @@ class Client:
         normal_range_hz: tuple[float, float] | None = None,
         temperature_c: float | None = None,
         sample: str | None = None,
-        on_progress: Callable[[Progress], None] = lambda _: None,
+        rois: Sequence[Roi] = (),
+        out: StrPath | None = None,
+        formats: Collection[str] = (Format.HTML,),
+        on_progress: OnProgress = lambda _: None,
     ) -> Report:
-        """The Report on one patient's videos. Raises a CiliaError that says what went wrong."""
+        """The Report on one patient's videos. Raises a CiliaError that says what went wrong.
+
+        `rois` are (x, y, width, height). With `out`, that folder gets report.json and `formats`.
+        """
         paths = [paths] if isinstance(paths, str | os.PathLike) else paths
-        sources = collect(paths, fps=fps, pixel_size_um=pixel_size_um)
-        low_hz, high_hz = normal_range_hz or (None, None)
-        conditions = Conditions(
-            normal_min_hz=low_hz,
-            normal_max_hz=high_hz,
-            temperature_c=temperature_c,
-            sample=sample or "",
+        sources = collect(paths, fps=fps, pixel_size_um=pixel_size_um, rois=rois)
+        known = conditions(normal_range_hz, temperature_c, sample)
+        folder = None if out is None else ReportFolder(Path(out), set(map(Format, formats)))
+        return self.run(
+            sources, AnalyzeOptions(patient=patient, conditions=known), folder, on_progress
         )
-        options = AnalyzeOptions(patient=patient, conditions=conditions)
-        report = None
+
+    def run(
+        self,
+        sources: Sequence[Source],
+        options: AnalyzeOptions,
+        folder: ReportFolder | None = None,
+        on_progress: OnProgress = lambda _: None,
+    ) -> Report:
+        """As `analyze`, for videos that each have their own frame rate or pixel size."""
+        if folder:
+            folder.check(options.patient)
+            options.evidence = folder.needs_evidence
+        report, evidence = None, []
         with closing(self._gateway.analyze(sources, options)) as events:
             for event in events:
                 if event.HasField("report"):
                     report = event.report
+                elif event.HasField("evidence"):
+                    evidence.append(event.evidence)
                 elif event.HasField("progress"):
                     on_progress(event.progress)
         if report is None:
             raise ServiceError("The gateway ended the analysis without a Report. See its log.")
+        if folder:
+            folder.write(report, evidence)
         return report
+
+    def describe(self) -> Provenance:
+        """The version, bundle and device that would produce a Report now."""
+        return self._gateway.describe()
 
     def close(self) -> None:
         self._gateway.close()
@@ -88,3 +115,15 @@ class Client:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+def conditions(
+    normal_range_hz: tuple[float, float] | None, temperature_c: float | None, sample: str | None
+) -> Conditions:
+    low_hz, high_hz = normal_range_hz or (None, None)
+    return Conditions(
+        normal_min_hz=low_hz,
+        normal_max_hz=high_hz,
+        temperature_c=temperature_c,
+        sample=sample or "",
+    )

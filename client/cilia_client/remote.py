@@ -6,15 +6,19 @@ from cilia.v1.gateway_pb2 import (
     AnalyzeOptions,
     AnalyzeRequest,
     AnalyzeResponse,
+    DescribeRequest,
     Progress,
     VideoHeader,
 )
 from cilia.v1.gateway_pb2_grpc import GatewayServiceStub
+from cilia.v1.report_pb2 import Provenance
 from cilia_core.errors import InputError
+from cilia_core.readers import open_timed_video
 from cilia_core.rpc import calling, open_channel
 from cilia_core.sources import Source
 
 CHUNK_BYTES = 1 << 20
+_DESCRIBE_DEADLINE_S = 30
 
 
 class RemoteGateway:
@@ -26,6 +30,8 @@ class RemoteGateway:
     def analyze(
         self, sources: Sequence[Source], options: AnalyzeOptions
     ) -> Generator[AnalyzeResponse]:
+        for source in sources:  # what the gateway would refuse is never sent
+            open_timed_video(source)
         yield AnalyzeResponse(progress=Progress(videos=len(sources), stage="upload"))
         unreadable: list[OSError] = []
 
@@ -50,6 +56,10 @@ class RemoteGateway:
         finally:
             call.cancel()
 
+    def describe(self) -> Provenance:
+        with calling("gateway", self._address):
+            return self._stub.Describe(DescribeRequest(), timeout=_DESCRIBE_DEADLINE_S).provenance
+
     def close(self) -> None:
         self._channel.close()
 
@@ -58,6 +68,8 @@ def _upload(sources: Sequence[Source], options: AnalyzeOptions) -> Iterator[Anal
     yield AnalyzeRequest(options=options)
     for source in sources:
         header = VideoHeader(name=source.name, fps=source.fps, pixel_size_um=source.pixel_size_um)
+        for x, y, width, height in source.rois:
+            header.rois.add(x=x, y=y, width=width, height=height)
         yield AnalyzeRequest(video=header)
         for part in source.parts:
             yield AnalyzeRequest(part=part.name)

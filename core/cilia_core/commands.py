@@ -1,12 +1,18 @@
 """What the command-line programs share."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING, TypeVar
 
 import typer
 
 from cilia_core.errors import CiliaError
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+T = TypeVar("T")
 
 
 def new_app(description: str | None = None) -> typer.Typer:
@@ -36,3 +42,17 @@ def reporting_errors() -> Iterator[None]:
         place = f"{error.filename}: " if error.filename else ""
         typer.echo(f"Error: {printable(place)}{error.strerror or error}.", err=True)
         raise typer.Exit(1) from None
+
+
+def progress_bar() -> "Progress":
+    """On stderr, which leaves stdout to the results."""
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress
+
+    console, columns = Console(stderr=True), (*Progress.get_default_columns(), MofNCompleteColumn())
+    return Progress(*columns, console=console)
+
+
+def tracked(items: Iterable[T], total: int, description: str) -> Iterator[T]:
+    with progress_bar() as bar:
+        yield from bar.track(items, total, description=description)

@@ -1,16 +1,24 @@
 """Which files make up which videos."""
 
+import hashlib
 import math
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from cilia_core.errors import InputError
 
-IMAGE_SUFFIXES = {".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff"}
-VIDEO_SUFFIXES = {".avi", ".cine", ".mkv", ".mov", ".mp4"}
+_TIFF_SUFFIXES = {".tif", ".tiff"}
+IMAGE_SUFFIXES = {".bmp", ".jpeg", ".jpg", ".png"} | _TIFF_SUFFIXES
+VIDEO_SUFFIXES = {".avi", ".btf", ".cine", ".dcm", ".m4v", ".mkv", ".mov", ".mp4", ".nd2", ".npy"}
+HEADER_SUFFIX = ".chd"
+_MIN_SERIES = 8
+"""Fewer numbered images than this are snapshots beside the videos, not a video."""
+
+Roi = tuple[int, int, int, int]
+"""x, y, width and height."""
 
 
 @dataclass(frozen=True)
@@ -29,11 +37,22 @@ class Source:
     parts: tuple[Part, ...]
     fps: float | None = None
     pixel_size_um: float | None = None
+    rois: tuple[Roi, ...] = ()
 
     def __post_init__(self) -> None:
         for what, value in ("frame rate", self.fps), ("pixel size", self.pixel_size_um):
             if value is not None and not (math.isfinite(value) and value > 0):
                 raise InputError(f"{self.name}: the {what} must be a positive number, not {value}.")
+        if any(not 0 <= number < 2**31 for roi in self.rois for number in roi):
+            raise InputError(f"{self.name}: --roi must lie within the frame.")
+
+    def sha256(self) -> str:
+        """Of its files, end to end."""
+        digest = hashlib.sha256()
+        for part in self.parts:
+            with part.path.open("rb") as file:
+                hashlib.file_digest(file, lambda: digest)
+        return digest.hexdigest()
 
 
 def collect(
@@ -41,23 +60,41 @@ def collect(
     *,
     fps: float | None = None,
     pixel_size_um: float | None = None,
+    rois: Sequence[Roi] = (),
 ) -> list[Source]:
     """The videos at some paths. A folder of images is one video; a folder of movies is several."""
-    videos = {
-        tuple(file.resolve() for file in files): Source(
-            _name(path), tuple(Part(_name(file), file) for file in files), fps, pixel_size_um
+    videos = {  # by their real paths, so that a video given twice votes once
+        files[0].resolve(): Source(
+            name_of(path),
+            tuple(Part(name_of(file), file) for file in files),
+            fps,
+            pixel_size_um,
+            tuple(rois),
         )
         for given in paths
         for path, files in _videos_at(Path(given))
     }
-    return list(videos.values())  # by their real paths, so that a video given twice votes once
+    if rois and len(videos) > 1:
+        raise InputError(f"--roi needs a single video, and there are {len(videos)}.")
+    return list(videos.values())
+
+
+def entries(folder: Path) -> list[Path]:
+    """In natural order, less what operating systems and file servers hide there."""
+    shown = (p for p in folder.iterdir() if not p.name.startswith((".", "@", "__MACOSX")))
+    return sorted(shown, key=_natural)
+
+
+def name_of(path: Path) -> str:
+    """A name that protobuf can hold, even where the file system's bytes are not UTF-8."""
+    return os.fsencode(path.name or path.resolve().name).decode(errors="replace")
 
 
 def _videos_at(path: Path) -> list[tuple[Path, list[Path]]]:
     try:
         if path.is_file():
-            return [(path, [path])]
-        videos = _videos_in(path, descend=True)
+            return [(path, [path, *_header_of(path)])]
+        videos = _videos_in(path, depth=3)
     except FileNotFoundError:
         raise InputError(f"{path}: no such file or folder. Check the path.") from None
     except NotADirectoryError:
@@ -69,34 +106,58 @@ def _videos_at(path: Path) -> list[tuple[Path, list[Path]]]:
     return videos
 
 
-def _videos_in(folder: Path, *, descend: bool) -> list[tuple[Path, list[Path]]]:
-    entries = sorted((p for p in folder.iterdir() if not p.name.startswith(".")), key=_natural)
-    files = [entry for entry in entries if entry.is_file()]
-    videos = [(file, [file]) for file in files if file.suffix.lower() in VIDEO_SUFFIXES]
-    frames = _numbered_series(file for file in files if file.suffix.lower() in IMAGE_SUFFIXES)
-    videos += [(folder if len(frames) == 1 else series[0], series) for series in frames]
-    if descend:
-        videos += [v for sub in entries if sub.is_dir() for v in _videos_in(sub, descend=False)]
+def _videos_in(folder: Path, *, depth: int) -> list[tuple[Path, list[Path]]]:
+    inside = entries(folder)
+    files = [entry for entry in inside if entry.is_file()]
+    whole = [file for file in files if file.suffix.lower() in VIDEO_SUFFIXES]
+    sequences = []
+    for series in _numbered_series(file for file in files if file.suffix.lower() in IMAGE_SUFFIXES):
+        if len(series) < _MIN_SERIES or _is_stack(series[0]):
+            whole += filter(_is_stack, series)
+        else:
+            sequences.append(series)
+
+    videos = [(file, [file, *_header_of(file)]) for file in sorted(whole, key=_natural)]
+    headers = [file for file in files if file.suffix.lower() == HEADER_SUFFIX]
+    for series in sequences:
+        if len(sequences) == 1 and not whole:
+            videos.append((folder, series + (headers[:1] if len(headers) == 1 else [])))
+        else:
+            own = [file for file in headers if _stem(file) == _stem(series[0])]
+            videos.append((series[0], series + (own if len(own) == 1 else [])))
+    if depth:
+        videos += [v for sub in inside if sub.is_dir() for v in _videos_in(sub, depth=depth - 1)]
     return videos
 
 
-_MIN_SERIES = 8
-"""Fewer numbered images than this are snapshots beside the videos, not a video."""
+def _header_of(video: Path) -> list[Path]:
+    """The .chd that Phantom's software writes beside an export."""
+    if video.suffix.lower() in (".cine", HEADER_SUFFIX):
+        return []
+    beside = (video.with_suffix(suffix) for suffix in (HEADER_SUFFIX, HEADER_SUFFIX.upper()))
+    return [path for path in beside if path.is_file()][:1]
 
 
-def _numbered_series(images: Iterable[Path]) -> list[list[Path]]:
+def _is_stack(image: Path) -> bool:
+    if image.suffix.lower() not in _TIFF_SUFFIXES:
+        return False
+    from cilia_core.readers.tiff import is_stack
+
+    return is_stack(image)
+
+
+def _numbered_series(images: Iterable[Path]) -> Iterable[list[Path]]:
     """Images whose names differ only in their last number."""
     series: dict[str, list[Path]] = {}
     for image in images:
         series.setdefault(re.sub(r"\d+(?=\D*$)", "#", image.name.lower()), []).append(image)
-    return [frames for frames in series.values() if len(frames) >= _MIN_SERIES]
+    return series.values()
+
+
+def _stem(path: Path) -> str:
+    return re.sub(r"[-_ ]*\d{3,}$", "", path.stem.lower())
 
 
 def _natural(path: Path) -> list[int | str]:
     pieces = re.split(r"(\d+)", path.name.lower())
     return [int(piece) if index % 2 else piece for index, piece in enumerate(pieces)]
-
-
-def _name(path: Path) -> str:
-    """A name that protobuf can hold, even where the file system's bytes are not UTF-8."""
-    return os.fsencode(path.name or path.resolve().name).decode(errors="replace")

@@ -25,8 +25,10 @@ class Video:
     regular: range
     """The longest run of frames that are evenly spaced in time."""
     read: Callable[[range], Iterator[Array]]
-    """Yields the frames of a rising range, each (height, width), uint8 or uint16."""
+    """Yields the frames of a rising range, each (height, width) of uint8, uint16 or float32."""
     pixel_size_um: float | None = None
+    positions: int = 1
+    """Stage positions in the file. Only the first is read."""
 
 
 def check_size(width: int, height: int, frames: int) -> None:

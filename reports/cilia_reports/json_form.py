@@ -10,3 +10,14 @@ def to_json(report: Report) -> str:
     return json_format.MessageToJson(
         report, preserving_proto_field_name=True, always_print_fields_with_no_presence=True
     )
+
+
+def from_json(content: bytes) -> Report:
+    """Raises ValueError for anything else. Fields from a later version are passed over."""
+    try:
+        report = json_format.Parse(content, Report(), ignore_unknown_fields=True)
+    except json_format.ParseError as error:
+        raise ValueError("not a Report") from error
+    if not report.format_version:
+        raise ValueError("not a Report")
+    return report

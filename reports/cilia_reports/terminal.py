@@ -6,10 +6,11 @@ from rich.text import Text
 
 from cilia.v1.report_pb2 import Report, VideoResult
 from cilia_core.commands import printable
-from cilia_core.vocabulary import Label, Verdict
+from cilia_core.vocabulary import Verdict
+from cilia_reports import wording
 
 _COLOURS: dict[str, str] = {Verdict.NORMAL: "green", Verdict.ABNORMAL: "red"}
-DISCLAIMER = "This describes motion. Video alone neither confirms nor excludes PCD."
+_SHOWN = "Beat frequency", "Pattern", "Immotile cilia", "Stroke amplitude"
 
 
 def print_report(report: Report) -> None:
@@ -28,36 +29,23 @@ def print_report(report: Report) -> None:
     row("Verdict", report.verdict, f"bold {_COLOURS.get(report.verdict, 'yellow')}")
     for index, reason in enumerate(report.reasons):
         row("" if index else "Reasons", reason)
-    row("Frequency", _frequency(report))
-    if report.verdict != Verdict.INSUFFICIENT:
-        row("Pattern", _pattern(report))
+    for name, value in wording.measurements(report).items():
+        if name in _SHOWN:
+            row(name, value)
     for index, video in enumerate(report.videos):
         row("" if index else "Regions", _video(video))
         for finding in [] if video.set_aside else video.findings:
             row("", f"  {finding.message}", "yellow")
     bundle = report.provenance.bundle
     row("Models", f"Bundle {bundle.id}. {bundle.validation}", "dim")
-    row("", DISCLAIMER, "dim")
+    row("", wording.DISCLAIMER, "dim")
     console.print(table)
 
 
-def _frequency(result: Report | VideoResult) -> str:
-    return f"{result.cbf_hz:.1f} Hz" if result.HasField("cbf_hz") else "no beat"
-
-
-def _pattern(report: Report) -> str:
-    parts = [report.pattern, f"{report.immotile_fraction:.0%} immotile"]
-    if report.measures.HasField("stroke_amplitude"):
-        parts.append(f"stroke {report.measures.stroke_amplitude:.2f} cilium lengths")
-    return ", ".join(parts)
-
-
 def _video(video: VideoResult) -> str:
-    labels = [region.label for region in video.regions]
-    counts = [f"{labels.count(label)} {label}" for label in Label if label in labels]
-    text = f"{video.name}: {'set aside' if video.set_aside else ', '.join(counts)}"
-    if video.regions:
-        text += f"; {_frequency(video)}"
+    text = f"{video.name}: {wording.tally(video)}"
+    if video.HasField("cbf_hz"):
+        text += f"; {wording.frequency(video)}"
     if video.last_frame - video.first_frame < 0.95 * video.frames - 1:
         text += f" (frames {video.first_frame} to {video.last_frame} of {video.frames})"
     return text

@@ -76,7 +76,7 @@ def simulate_cohort(
     seed: Seed = 0,
 ) -> None:
     """Write labelled simulated patients, and their sheet DIR/cohort.csv."""
-    from cilia_training.display import tracked
+    from cilia_core.commands import tracked
     from cilia_training.simulator.cohort import write_cohort
 
     with reporting_errors():

@@ -1,26 +1,12 @@
-"""Progress bars and tables for the terminal."""
+"""Tables of estimates for the terminal."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from typing import TypeVar
+from collections.abc import Mapping
 
 from rich import box
 from rich.console import Console
-from rich.progress import MofNCompleteColumn, Progress
 from rich.table import Table
 
 from cilia_training.intervals import Estimate
-
-T = TypeVar("T")
-
-
-def progress_bar() -> Progress:
-    columns = *Progress.get_default_columns(), MofNCompleteColumn()
-    return Progress(*columns, console=Console(stderr=True))
-
-
-def tracked(items: Iterable[T], total: int, description: str) -> Iterator[T]:
-    with progress_bar() as bar:
-        yield from bar.track(items, total, description=description)
 
 
 def print_estimates(title: str, columns: Mapping[str, Mapping[str, Estimate]]) -> None:

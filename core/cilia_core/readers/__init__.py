@@ -1,19 +1,34 @@
 """Opens a source with the reader that its content calls for, and settles its frame rate."""
 
 import math
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from importlib import import_module
 
 from cilia_core.arrays import Array
 from cilia_core.errors import InputError
-from cilia_core.readers.cine import read_cine
-from cilia_core.sources import Source
+from cilia_core.readers.cine import with_chd
+from cilia_core.readers.grey import to_grey
+from cilia_core.sources import HEADER_SUFFIX, Source
 from cilia_core.video import Video
 from cilia_core.vocabulary import FpsSource
 
 MAX_PLAYBACK_FPS = 60
 """A container at this rate or below was saved for slow replay, and says nothing of the capture."""
+
+_READERS = (
+    (rb"CI", "cine", "read_cine"),
+    (rb".{128}DICM", "dicom", "read_dicom"),  # before TIFF, which its preamble may imitate
+    (rb"II[*+]\0|MM\0[*+]", "tiff", "read_tiff"),
+    (rb"RIFF....AVI ", "movie", "read_avi"),
+    (rb"....(ftyp|moov|mdat|wide|free|skip)", "movie", "read_quicktime"),
+    (rb"\x1a\x45\xdf\xa3", "movie", "read_matroska"),
+    (rb"\xda\xce\xbe\x0a", "nikon", "read_nd2"),
+    (rb"\x93NUMPY", "npy", "read_npy"),
+)
+"""By a file's first bytes. A reader, and so its library, is imported only when it is needed."""
 
 
 def open_video(source: Source) -> Video:
@@ -23,7 +38,7 @@ def open_video(source: Source) -> Video:
 
     def read(frames: range) -> Iterator[Array]:
         with _naming(source):
-            yield from video.read(frames)
+            yield from map(to_grey, video.read(frames))
 
     return replace(video, read=read, pixel_size_um=source.pixel_size_um or video.pixel_size_um)
 
@@ -51,28 +66,28 @@ def _naming(source: Source) -> Iterator[None]:
 
 
 def _open(source: Source) -> Video:
-    if not source.parts:
+    parts = source.parts
+    if len(parts) > 1 and parts[-1].name.lower().endswith(HEADER_SUFFIX):
+        return with_chd(_open(replace(source, parts=parts[:-1])), parts[-1])
+    if not parts:
         raise InputError("no file was sent for this video.")
-    if len(source.parts) > 1:
+    if len(parts) > 1:
         from cilia_core.readers.frames import read_frames
 
-        return read_frames(source.parts)
+        return read_frames(parts)
 
-    path = source.parts[0].path
+    path = parts[0].path
     with path.open("rb") as file:
-        magic = file.read(12)
-    if not magic:
+        start = file.read(132)
+    if not start:
         raise InputError("the file is empty. Copy or save the recording again.")
-    if magic.startswith(b"CI"):
-        return read_cine(path)
-
-    from cilia_core.readers.movie import container_of, read_movie
-
-    if container := container_of(magic):
-        return read_movie(path, container)
+    for signature, module, reader in _READERS:
+        if re.match(signature, start, re.DOTALL):
+            video: Video = getattr(import_module(f"{__name__}.{module}"), reader)(path)
+            return video
     raise InputError(
-        "this is not a video that Cilia reads. "
-        "Give a Phantom .cine, an AVI, MP4, MOV or MKV movie, or a folder of numbered frames."
+        "this is not a video that Cilia reads. Give a .cine, AVI, MP4, MOV, MKV, TIFF, ND2, "
+        "DICOM or .npy file, or a folder of numbered frames."
     )
 
 

@@ -3,7 +3,7 @@
 import math
 import struct
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
@@ -14,6 +14,7 @@ import numpy as np
 
 from cilia_core.arrays import Array
 from cilia_core.errors import InputError
+from cilia_core.sources import Part
 from cilia_core.video import Video, check_size, regular_run
 from cilia_core.vocabulary import FpsSource
 
@@ -28,6 +29,7 @@ SETUP_FIELDS = {
     "FlipH": (756, "<i"),
     "FlipV": (760, "<i"),
     "FrameRate": (768, "<I"),
+    "SoftwareVersion": (800, "<I"),
     "RealBPP": (896, "<I"),
     "fDecimation": (10388, "<f"),
     "dFrameRate": (10400, "<d"),
@@ -61,11 +63,38 @@ def read_cine(path: Path) -> Video:
                 mapped = np.memmap(file, np.uint8, "r")
                 yield layout.decode(_pixels_at(mapped, int(offsets[index]), layout))
 
-    times = _frame_times(data, setup_at + setup["Length"], table_at, count)
+    return Video(layout.width, layout.height, count, *_timing(data), read)
+
+
+def with_chd(export: Video, header: Part) -> Video:
+    """An exported movie or folder, with the timing from the camera's header beside it."""
+    try:
+        if header.path.stat().st_size < HEADER.size:
+            raise _cut_short()
+        data = np.memmap(header.path, np.uint8, "r")
+        fps, source, regular = _timing(data)
+    except InputError:
+        raise InputError(f"{header.name} is damaged. Copy it again, or move it away.") from None
+    if (count := HEADER.unpack_from(data.data)[7]) != export.frames:
+        raise InputError(
+            f"it has {export.frames} frames and {header.name} describes {count}. "
+            "Export both again, or move the header away and give --fps."
+        )
+    both = range(max(regular.start, export.regular.start), min(regular.stop, export.regular.stop))
+    return replace(export, fps=fps, fps_source=source, regular=both or regular[:1])
+
+
+def _timing(data: Array) -> tuple[float | None, FpsSource | None, range]:
+    *_, count, _, setup_at, table_at, _ = HEADER.unpack_from(data.data)
+    setup = _setup(data, setup_at)
+    times = _frame_times(
+        data, setup_at + setup["Length"], min(table_at, len(data)) or len(data), count
+    )
     regular, fps = regular_run(times) if times is not None else (range(count), None)
-    source = FpsSource.FRAME_TIMES if fps else FpsSource.CAMERA_HEADER
-    fps = fps or _header_rate(setup)
-    return Video(layout.width, layout.height, count, fps, source if fps else None, regular, read)
+    if fps:
+        return fps, FpsSource.FRAME_TIMES, regular
+    fps = _header_rate(setup)
+    return fps, FpsSource.CAMERA_HEADER if fps else None, regular
 
 
 @dataclass(frozen=True)
@@ -149,7 +178,7 @@ def _frame_times(data: Array, start: int, end: int, count: int) -> Array | None:
         if start + BLOCK_HEADER.size > end:
             break
         size, kind, _ = BLOCK_HEADER.unpack(_take(data, start, BLOCK_HEADER.size).data)
-        if kind == TIME_BLOCK and size >= BLOCK_HEADER.size + 8 * count:
+        if count and kind == TIME_BLOCK and size >= BLOCK_HEADER.size + 8 * count:
             ticks = _take(data, start + BLOCK_HEADER.size, 8 * count).view("<i8") & ~3
             times: Array = (ticks - ticks[0]) / 2**32
             return times

@@ -1,15 +1,21 @@
-"""A video saved as numbered images, through OpenCV."""
+"""A video saved as numbered images, through Pillow."""
 
 import re
+import warnings
 from collections.abc import Iterator, Sequence
 
-import cv2
 import numpy as np
+from PIL import Image
 
 from cilia_core.arrays import Array
 from cilia_core.errors import InputError
+from cilia_core.readers.grey import to_grey
 from cilia_core.sources import Part
 from cilia_core.video import Video, check_size, regular_run
+
+_FORMATS = "PNG", "TIFF", "BMP", "JPEG"
+
+warnings.simplefilter("error", Image.DecompressionBombWarning)
 
 
 def read_frames(parts: Sequence[Part]) -> Video:
@@ -32,10 +38,16 @@ def read_frames(parts: Sequence[Part]) -> Video:
     return Video(width, height, len(parts), None, None, regular, read)
 
 
-def read_image(part: Part) -> Array:
-    """One image in grey, at its own bit depth."""
-    encoded = np.fromfile(part.path, np.uint8)
-    image = cv2.imdecode(encoded, cv2.IMREAD_ANYDEPTH) if len(encoded) else None
-    if image is None or image.dtype not in (np.uint8, np.uint16):
-        raise InputError(f"{part.name} is not an image of 8 or 16 bits. Save it again.")
-    return image
+def read_image(part: Part, *, labels: bool = False) -> Array:
+    """One image in grey, at its own bit depth. With `labels`, a palette is not applied."""
+    with part.path.open("rb") as file:
+        try:
+            image: Image.Image = Image.open(file, formats=_FORMATS)
+            check_size(image.width, image.height, 1)
+            if image.mode in ("1", "LA", "CMYK") or (image.mode == "P" and not labels):
+                image = image.convert("L")
+            return to_grey(np.asarray(image))
+        except (OSError, SyntaxError, ValueError, Image.DecompressionBombError, Warning):
+            raise InputError(
+                f"{part.name} is damaged, too large, or not PNG, TIFF, BMP or JPEG. Save it again."
+            ) from None

@@ -1,7 +1,9 @@
 """AVI, MP4, MOV and MKV, through PyAV."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
@@ -13,17 +15,10 @@ from cilia_core.errors import InputError
 from cilia_core.video import MAX_FRAMES, Video, check_size, regular_run
 from cilia_core.vocabulary import FpsSource
 
-
-def container_of(magic: bytes) -> str | None:
-    """FFmpeg's demuxer for a file's first 12 bytes. Left to probe, it would follow playlists."""
-    if magic.startswith(b"RIFF") and magic[8:] == b"AVI ":
-        return "avi"
-    if magic[4:8] in (b"ftyp", b"moov", b"mdat", b"wide", b"free", b"skip"):
-        return "mov"
-    return "matroska" if magic.startswith(b"\x1a\x45\xdf\xa3") else None
+_DURATION = re.compile(r"(\d+):(\d+):(\d+\.?\d*)")
 
 
-def read_movie(path: Path, container: str) -> Video:
+def _read_movie(container: str, path: Path) -> Video:
     with _stream(path, container) as stream:
         width, height, promised = stream.width, stream.height, stream.frames
         check_size(width, height, max(1, promised))
@@ -34,10 +29,15 @@ def read_movie(path: Path, container: str) -> Video:
             for packet in islice(stored, MAX_FRAMES + 1)
         ]
         tick_s, nominal_fps = float(stream.time_base or 0), float(stream.average_rate or 0)
+        declared = _DURATION.fullmatch(stream.metadata.get("DURATION", ""))
     ticks = np.sort([tick or 0 for tick, hidden, _ in packets if not hidden])
     check_size(width, height, len(ticks))
     # An AVI counts its dropped frames, which take a tick and store nothing.
     present = max(len(packets), ticks[-1] + 1) if container == "avi" else len(packets)
+    if container == "matroska" and declared:  # it states a duration, and no count
+        hours, minutes, seconds = map(float, declared.groups())
+        missing_s = 3600 * hours + 60 * minutes + seconds - ticks[-1] * tick_s
+        promised = present + int(missing_s * nominal_fps) - 2
     if present < promised or packets[-1][2]:
         raise InputError(
             f"the file is truncated: it ends after {len(ticks)} of its frames. Copy it again."
@@ -61,11 +61,17 @@ def read_movie(path: Path, container: str) -> Video:
     return Video(width, height, len(ticks), fps, FpsSource.CONTAINER, regular, read)
 
 
+# FFmpeg is told its demuxer. Left to probe, it would also follow playlists to other files.
+read_avi = partial(_read_movie, "avi")
+read_quicktime = partial(_read_movie, "mov")
+read_matroska = partial(_read_movie, "matroska")
+
+
 def _grey(frame: av.VideoFrame, width: int, height: int, *, deep: bool) -> Array:
     if (frame.width, frame.height) != (width, height):
         raise InputError("its frames change in size. Save the recording again at one size.")
-    if frame.format.has_palette:
-        frame = frame.reformat(format="rgb24")
+    if frame.format.has_palette or (frame.format.is_rgb and not deep):
+        return frame.to_ndarray(format="rgb24")  # every reader then weighs the colours alike
     return frame.to_ndarray(format="gray16le" if deep else "gray")
 
 

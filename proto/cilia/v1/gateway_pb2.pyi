@@ -3,9 +3,13 @@
 isort:skip_file
 """
 
+from cilia.v1 import evidence_pb2 as _evidence_pb2
+from cilia.v1 import image_pb2 as _image_pb2
 from cilia.v1 import report_pb2 as _report_pb2
+from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
+from google.protobuf.internal import containers as _containers
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -16,6 +20,47 @@ else:
     from typing_extensions import TypeAlias as _TypeAlias, Never as _Never
 
 DESCRIPTOR: _descriptor.FileDescriptor
+
+@_typing.final
+class DescribeRequest(_message.Message):
+    """Has no fields yet."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___DescribeRequest: _TypeAlias = DescribeRequest  # noqa: Y015
+
+@_typing.final
+class DescribeResponse(_message.Message):
+    """What serves this gateway."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PROVENANCE_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def provenance(self) -> _report_pb2.Provenance:
+        """With the segmenter's device alone."""
+
+    def __init__(
+        self,
+        *,
+        provenance: _report_pb2.Provenance | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["provenance", b"provenance"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["provenance", b"provenance"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___DescribeResponse: _TypeAlias = DescribeResponse  # noqa: Y015
 
 @_typing.final
 class AnalyzeRequest(_message.Message):
@@ -65,8 +110,11 @@ class AnalyzeOptions(_message.Message):
 
     PATIENT_FIELD_NUMBER: _builtins.int
     CONDITIONS_FIELD_NUMBER: _builtins.int
+    EVIDENCE_FIELD_NUMBER: _builtins.int
     patient: _builtins.str
     """An ID to put in the Report."""
+    evidence: _builtins.bool
+    """Whether to send Evidence too."""
     @_builtins.property
     def conditions(self) -> _report_pb2.Conditions:
         """What the lab says of the sample."""
@@ -76,10 +124,11 @@ class AnalyzeOptions(_message.Message):
         *,
         patient: _builtins.str = ...,
         conditions: _report_pb2.Conditions | None = ...,
+        evidence: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["conditions", b"conditions"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["conditions", b"conditions", "patient", b"patient"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["conditions", b"conditions", "evidence", b"evidence", "patient", b"patient"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -94,22 +143,28 @@ class VideoHeader(_message.Message):
     NAME_FIELD_NUMBER: _builtins.int
     FPS_FIELD_NUMBER: _builtins.int
     PIXEL_SIZE_UM_FIELD_NUMBER: _builtins.int
+    ROIS_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """A name for the Report and for messages."""
     fps: _builtins.float
     """Supplies a missing capture rate, and overrides a movie container's."""
     pixel_size_um: _builtins.float
     """The width of a pixel in the specimen."""
+    @_builtins.property
+    def rois(self) -> _containers.RepeatedCompositeFieldContainer[_image_pb2.Box]:
+        """Regions to analyse in place of those that the gateway would choose; 12 at most."""
+
     def __init__(
         self,
         *,
         name: _builtins.str = ...,
         fps: _builtins.float | None = ...,
         pixel_size_um: _builtins.float | None = ...,
+        rois: _abc.Iterable[_image_pb2.Box] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_fps", b"_fps", "_pixel_size_um", b"_pixel_size_um", "fps", b"fps", "pixel_size_um", b"pixel_size_um"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_fps", b"_fps", "_pixel_size_um", b"_pixel_size_um", "fps", b"fps", "name", b"name", "pixel_size_um", b"pixel_size_um"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_fps", b"_fps", "_pixel_size_um", b"_pixel_size_um", "fps", b"fps", "name", b"name", "pixel_size_um", b"pixel_size_um", "rois", b"rois"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__fps: _TypeAlias = _typing.Literal["fps"]  # noqa: Y015
     _WhichOneofArgType__fps: _TypeAlias = _typing.Literal["_fps", b"_fps"]  # noqa: Y015
@@ -130,6 +185,7 @@ class AnalyzeResponse(_message.Message):
 
     PROGRESS_FIELD_NUMBER: _builtins.int
     REPORT_FIELD_NUMBER: _builtins.int
+    EVIDENCE_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def progress(self) -> Global___Progress:
         """A stage has begun."""
@@ -138,17 +194,22 @@ class AnalyzeResponse(_message.Message):
     def report(self) -> _report_pb2.Report:
         """The result, always last."""
 
+    @_builtins.property
+    def evidence(self) -> _evidence_pb2.Evidence:
+        """Pictures, if they were asked for."""
+
     def __init__(
         self,
         *,
         progress: Global___Progress | None = ...,
         report: _report_pb2.Report | None = ...,
+        evidence: _evidence_pb2.Evidence | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["event", b"event", "progress", b"progress", "report", b"report"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["event", b"event", "evidence", b"evidence", "progress", b"progress", "report", b"report"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["event", b"event", "progress", b"progress", "report", b"report"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["event", b"event", "evidence", b"evidence", "progress", b"progress", "report", b"report"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_event: _TypeAlias = _typing.Literal["progress", "report"]  # noqa: Y015
+    _WhichOneofReturnType_event: _TypeAlias = _typing.Literal["progress", "report", "evidence"]  # noqa: Y015
     _WhichOneofArgType_event: _TypeAlias = _typing.Literal["event", b"event"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_event) -> _WhichOneofReturnType_event | None: ...
 

@@ -40,6 +40,11 @@ class GatewayServiceStub:
                 request_serializer=cilia_dot_v1_dot_gateway__pb2.AnalyzeRequest.SerializeToString,
                 response_deserializer=cilia_dot_v1_dot_gateway__pb2.AnalyzeResponse.FromString,
                 _registered_method=True)
+        self.Describe = channel.unary_unary(
+                '/cilia.v1.GatewayService/Describe',
+                request_serializer=cilia_dot_v1_dot_gateway__pb2.DescribeRequest.SerializeToString,
+                response_deserializer=cilia_dot_v1_dot_gateway__pb2.DescribeResponse.FromString,
+                _registered_method=True)
 
 
 class GatewayServiceServicer:
@@ -55,6 +60,13 @@ class GatewayServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Describe(self, request, context):
+        """Says what would produce a Report now.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_GatewayServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -62,6 +74,11 @@ def add_GatewayServiceServicer_to_server(servicer, server):
                     servicer.Analyze,
                     request_deserializer=cilia_dot_v1_dot_gateway__pb2.AnalyzeRequest.FromString,
                     response_serializer=cilia_dot_v1_dot_gateway__pb2.AnalyzeResponse.SerializeToString,
+            ),
+            'Describe': grpc.unary_unary_rpc_method_handler(
+                    servicer.Describe,
+                    request_deserializer=cilia_dot_v1_dot_gateway__pb2.DescribeRequest.FromString,
+                    response_serializer=cilia_dot_v1_dot_gateway__pb2.DescribeResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -92,6 +109,33 @@ class GatewayService:
             '/cilia.v1.GatewayService/Analyze',
             cilia_dot_v1_dot_gateway__pb2.AnalyzeRequest.SerializeToString,
             cilia_dot_v1_dot_gateway__pb2.AnalyzeResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Describe(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/cilia.v1.GatewayService/Describe',
+            cilia_dot_v1_dot_gateway__pb2.DescribeRequest.SerializeToString,
+            cilia_dot_v1_dot_gateway__pb2.DescribeResponse.FromString,
             options,
             channel_credentials,
             insecure,

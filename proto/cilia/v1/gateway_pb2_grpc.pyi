@@ -38,6 +38,8 @@ class GatewayServiceStub:
     and that file's `chunk`s. Close the stream; progress comes back, and last the Report.
     Input that cannot be analysed ends the call with INVALID_ARGUMENT and a message for the user.
     """
+    Describe: _grpc.UnaryUnaryMultiCallable[_gateway_pb2.DescribeRequest, _gateway_pb2.DescribeResponse]
+    """Says what would produce a Report now."""
 
 @_typing.type_check_only
 class GatewayServiceAsyncStub(GatewayServiceStub):
@@ -49,6 +51,8 @@ class GatewayServiceAsyncStub(GatewayServiceStub):
     and that file's `chunk`s. Close the stream; progress comes back, and last the Report.
     Input that cannot be analysed ends the call with INVALID_ARGUMENT and a message for the user.
     """
+    Describe: _aio.UnaryUnaryMultiCallable[_gateway_pb2.DescribeRequest, _gateway_pb2.DescribeResponse]  # type: ignore[assignment]
+    """Says what would produce a Report now."""
 
 class GatewayServiceServicer(metaclass=_abc_1.ABCMeta):
     """Turns one patient's videos into a Report. Stateless."""
@@ -63,5 +67,13 @@ class GatewayServiceServicer(metaclass=_abc_1.ABCMeta):
         and that file's `chunk`s. Close the stream; progress comes back, and last the Report.
         Input that cannot be analysed ends the call with INVALID_ARGUMENT and a message for the user.
         """
+
+    @_abc_1.abstractmethod
+    def Describe(
+        self,
+        request: _gateway_pb2.DescribeRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_gateway_pb2.DescribeResponse, _abc.Awaitable[_gateway_pb2.DescribeResponse]]:
+        """Says what would produce a Report now."""
 
 def add_GatewayServiceServicer_to_server(servicer: GatewayServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

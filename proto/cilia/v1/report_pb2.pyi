@@ -191,6 +191,8 @@ class VideoResult(_message.Message):
     SET_ASIDE_FIELD_NUMBER: _builtins.int
     CILIA_FRACTION_FIELD_NUMBER: _builtins.int
     CILIUM_LENGTH_PX_FIELD_NUMBER: _builtins.int
+    SHA256_FIELD_NUMBER: _builtins.int
+    REGIONS_CHOSEN_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """The name of the file or folder, without its path."""
     width: _builtins.int
@@ -221,6 +223,10 @@ class VideoResult(_message.Message):
     """The share of the frame that the cilia mask covers."""
     cilium_length_px: _builtins.float
     """The length of a cilium, from the pixel size or else from the mask. It sets the regions' scale."""
+    sha256: _builtins.str
+    """The SHA-256 of its file in hexadecimal, or of its files end to end, in order."""
+    regions_chosen: _builtins.bool
+    """Whether the user chose its regions."""
     @_builtins.property
     def measures(self) -> Global___Measures:
         """The other measurements, as means of the regions by area."""
@@ -254,10 +260,12 @@ class VideoResult(_message.Message):
         set_aside: _builtins.bool = ...,
         cilia_fraction: _builtins.float = ...,
         cilium_length_px: _builtins.float | None = ...,
+        sha256: _builtins.str = ...,
+        regions_chosen: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_cbf_hz", b"_cbf_hz", "_cilium_length_px", b"_cilium_length_px", "_pixel_size_um", b"_pixel_size_um", "cbf_hz", b"cbf_hz", "cilium_length_px", b"cilium_length_px", "measures", b"measures", "pixel_size_um", b"pixel_size_um"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cbf_hz", b"_cbf_hz", "_cilium_length_px", b"_cilium_length_px", "_pixel_size_um", b"_pixel_size_um", "cbf_hz", b"cbf_hz", "cilia_fraction", b"cilia_fraction", "cilium_length_px", b"cilium_length_px", "findings", b"findings", "first_frame", b"first_frame", "fps", b"fps", "fps_source", b"fps_source", "frames", b"frames", "height", b"height", "immotile_fraction", b"immotile_fraction", "last_frame", b"last_frame", "measures", b"measures", "name", b"name", "pattern", b"pattern", "pixel_size_um", b"pixel_size_um", "regions", b"regions", "set_aside", b"set_aside", "width", b"width"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cbf_hz", b"_cbf_hz", "_cilium_length_px", b"_cilium_length_px", "_pixel_size_um", b"_pixel_size_um", "cbf_hz", b"cbf_hz", "cilia_fraction", b"cilia_fraction", "cilium_length_px", b"cilium_length_px", "findings", b"findings", "first_frame", b"first_frame", "fps", b"fps", "fps_source", b"fps_source", "frames", b"frames", "height", b"height", "immotile_fraction", b"immotile_fraction", "last_frame", b"last_frame", "measures", b"measures", "name", b"name", "pattern", b"pattern", "pixel_size_um", b"pixel_size_um", "regions", b"regions", "regions_chosen", b"regions_chosen", "set_aside", b"set_aside", "sha256", b"sha256", "width", b"width"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__cbf_hz: _TypeAlias = _typing.Literal["cbf_hz"]  # noqa: Y015
     _WhichOneofArgType__cbf_hz: _TypeAlias = _typing.Literal["_cbf_hz", b"_cbf_hz"]  # noqa: Y015
@@ -320,7 +328,7 @@ class Region(_message.Message):
     """The share of its cilia that do not move."""
     @_builtins.property
     def box(self) -> _image_pb2.Box:
-        """Where its cilia lie in the first analysed frame."""
+        """Where its cilia lie in the first analysed frame, or the user's own box."""
 
     @_builtins.property
     def measures(self) -> Global___Measures:

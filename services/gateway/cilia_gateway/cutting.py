@@ -24,6 +24,8 @@ _MAX_UNREST = 0.3
 class Cut:
     patch: Patch
     clip: Clip
+    pose: Array
+    """From the clip to the first frame."""
     area_px: int
     """Of the cilia that stay in view, in the video's pixels."""
     travel: float
@@ -94,6 +96,7 @@ class _Cutter:
         return Cut(
             self._patch,
             Clip(held.frames, mask, fps),
+            poses[0],
             area_px=max(1, round(mask.sum() * self._scale**2)),
             travel=travel_px / self._scale / CILIUM_LENGTH_PX,
             steady=held.unrest <= _MAX_UNREST,

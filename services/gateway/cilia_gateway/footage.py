@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from itertools import compress, islice
+from itertools import chain, compress, islice
 
 import numpy as np
 
@@ -36,8 +36,11 @@ class Footage:
     def frames(self, part: slice = slice(None)) -> Iterator[Array]:
         if self._kept is None:
             self._kept = self._read_if_small()
-        frames = compress(self._kept or self._video.read(self.indices), self._used)
+        frames = compress(self._kept or self._read(), self._used)
         return islice(frames, part.start, part.stop, part.step)
+
+    def first_frame(self) -> Array:
+        return self._kept[0] if self._kept else next(self._read())
 
     def drop(self, unwanted: Array) -> None:
         self._used[self._used] = ~unwanted
@@ -46,6 +49,20 @@ class Footage:
         self._kept = None
 
     def _read_if_small(self) -> list[Array]:
-        frames = self._video.read(self.indices)
+        frames = self._read()
         first = next(frames)
         return [first, *frames] if first.nbytes * len(self.indices) <= _KEEP_BYTES else []
+
+    def _read(self) -> Iterator[Array]:
+        """Deep frames lose their outliers, such as a camera's clock in the first four pixels."""
+        frames = self._video.read(self.indices)
+        first = next(frames)
+        frames = chain([first], frames)
+        if first.dtype == np.uint8:
+            return frames
+        low, high = (float(level) for level in np.percentile(first, (0.2, 99.8)))
+        floor, ceiling = 2 * low - high, 2 * high - low
+        if first.dtype == np.uint16:
+            return (frame.clip(max(0, int(floor)), min(int(ceiling), 0xFFFF)) for frame in frames)
+        gain = 200 / (high - low or 1)  # floats may have any range and sign
+        return ((frame.clip(floor, ceiling) - floor) * gain for frame in frames)

@@ -4,20 +4,22 @@ import math
 import time
 from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import chain
 
 import numpy as np
 
 from cilia.v1.gateway_pb2 import AnalyzeOptions, AnalyzeResponse, Progress
-from cilia.v1.report_pb2 import Conditions, Report, Worker
+from cilia.v1.report_pb2 import Conditions, Provenance, Report, Worker
 from cilia_core import __version__
 from cilia_core.cores import available_cores
 from cilia_core.errors import InputError, ServiceError
 from cilia_core.readers import open_timed_video
 from cilia_core.sources import Source
 from cilia_core.stills import Still
-from cilia_core.video import Video
 from cilia_core.vocabulary import Sample
+from cilia_gateway.evidence import evidence
 from cilia_gateway.preparation import Preparation
+from cilia_gateway.rois import check_rois
 from cilia_gateway.summary import video_result
 from cilia_gateway.verdict import conclude
 from cilia_gateway.workers import MotionAnalyzer, Segmenter
@@ -37,6 +39,9 @@ class Pipeline:
         """Yields progress and then the Report. Closing the generator stops the work."""
         _check_request(sources, options.conditions)
         videos = [open_timed_video(source) for source in sources]  # a bad file fails at once
+        for source, video in zip(sources, videos, strict=True):
+            check_rois(source, video)
+
         report = Report(
             format_version=REPORT_FORMAT_VERSION,
             patient=options.patient,
@@ -44,33 +49,34 @@ class Pipeline:
         )
         workers: list[Worker] = []
         for index, (source, video) in enumerate(zip(sources, videos, strict=True)):
-            for stage in _timed(self._add_video(report, workers, source.name, video), report):
+            sha256 = self._pool.submit(source.sha256)
+            prepared = Preparation(video, source.rois)
+            for stage in _timed(chain(prepared.run(self._segmenter), ["classify"]), report):
                 yield AnalyzeResponse(
                     progress=Progress(video=index, videos=len(videos), stage=stage)
                 )
+            started = time.perf_counter()
+            answers = list(self._pool.map(self._motion.analyze, (c.clip for c in prepared.cuts)))
+            report.timings_s["classify"] += time.perf_counter() - started
 
-        _record_provenance(report, workers or [self._ask_who_serves()])
+            results = [result for result, _ in answers]
+            workers += filter(None, [prepared.segmenter, *(worker for _, worker in answers)])
+            report.videos.append(video_result(source.name, prepared, results))
+            report.videos[-1].sha256 = sha256.result()
+            if options.evidence:
+                yield from (AnalyzeResponse(evidence=e) for e in evidence(index, prepared, results))
+
+        report.provenance.CopyFrom(_provenance(workers) if workers else self.describe())
         conclude(report)
         yield AnalyzeResponse(report=report)
 
+    def describe(self) -> Provenance:
+        """The bundle and device now in use, as the segmenter answers for one blank pixel."""
+        blank = np.zeros((1, 1), np.uint8)
+        return _provenance([self._segmenter.segment(Still(blank, blank))[1]])
+
     def close(self) -> None:
         self._pool.shutdown(cancel_futures=True)
-
-    def _add_video(
-        self, report: Report, workers: list[Worker], name: str, video: Video
-    ) -> Iterator[str]:
-        """Yields the name of each stage as it begins."""
-        prepared = Preparation(video)
-        yield from prepared.run(self._segmenter)
-        yield "classify"
-        answers = list(self._pool.map(self._motion.analyze, (cut.clip for cut in prepared.cuts)))
-        report.videos.append(video_result(name, prepared, [result for result, _ in answers]))
-        workers += filter(None, [prepared.segmenter, *(worker for _, worker in answers)])
-
-    def _ask_who_serves(self) -> Worker:
-        """Every Report names its bundle, even one whose videos never reached a model."""
-        blank = np.zeros((1, 1), np.uint8)
-        return self._segmenter.segment(Still(blank, blank))[1]
 
 
 def _check_request(sources: Sequence[Source], conditions: Conditions) -> None:
@@ -94,12 +100,11 @@ def _timed(stages: Iterator[str], report: Report) -> Iterator[str]:
         report.timings_s[finished] += time.perf_counter() - started
 
 
-def _record_provenance(report: Report, workers: Sequence[Worker]) -> None:
+def _provenance(workers: Sequence[Worker]) -> Provenance:
     if len(bundles := sorted({worker.bundle.id for worker in workers})) > 1:
         raise ServiceError(
             f"The workers serve different bundles ({', '.join(bundles)}). "
             "Start them all with the same --models."
         )
-    report.provenance.version = __version__
-    report.provenance.bundle.CopyFrom(workers[0].bundle)
-    report.provenance.devices.extend(sorted({worker.device for worker in workers}))
+    devices = sorted({worker.device for worker in workers})
+    return Provenance(version=__version__, bundle=workers[0].bundle, devices=devices)

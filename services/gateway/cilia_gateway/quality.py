@@ -4,6 +4,7 @@ The limits were set between the values of the real clips and of degraded copies 
 docs/verdict.md gives both.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -14,6 +15,7 @@ from cilia_core.clips import CILIUM_LENGTH_PX, MIN_CLIP_FRAMES, MIN_FPS
 from cilia_core.video import Video
 from cilia_gateway.cutting import Cut
 from cilia_gateway.footage import Footage
+from cilia_gateway.regions import CILIUM_LENGTH_UM
 from cilia_gateway.survey import Survey
 
 MIN_SIDE_PX = 32
@@ -38,6 +40,9 @@ class Fault:
     sets_aside: bool = False
 
 
+EMPTY_ROI = Fault("empty-region", "A chosen region holds too few cilia to measure. Enlarge it.")
+
+
 def check_footage(video: Video, footage: Footage) -> Iterator[Fault]:
     """What the header alone shows. A fault that sets the video aside ends its analysis."""
     if len(video.regular) < video.frames:
@@ -45,6 +50,12 @@ def check_footage(video: Video, footage: Footage) -> Iterator[Fault]:
             "frame-gaps",
             f"Frames are missing or mistimed, so only the run from {video.regular[0]} to "
             f"{video.regular[-1]} was used.",
+        )
+    if video.positions > 1:
+        yield Fault(
+            "several-positions",
+            f"Only the first of its {video.positions} stage positions was read. "
+            "Save each as a file.",
         )
     if round(footage.fps) < MIN_FPS:
         yield Fault(
@@ -118,6 +129,16 @@ def check_cilia(
         )
     elif sharpness < MIN_SHARPNESS:
         yield Fault("poor-focus", "The cilia are out of focus. Refocus.", sets_aside=True)
+
+
+def check_pixel_size(pixel_size_um: float | None, length_px: float) -> Iterator[Fault]:
+    if pixel_size_um and not math.isclose(length_px * pixel_size_um, CILIUM_LENGTH_UM):
+        yield Fault(
+            "pixel-size",
+            f"At {pixel_size_um:.3g} µm a pixel, the cilia would be "
+            f"{length_px * pixel_size_um:.3g} µm long, so that size was not used. "
+            "Check the calibration.",
+        )
 
 
 def check_cuts(cuts: Sequence[Cut], steady: Sequence[Cut]) -> Iterator[Fault]:

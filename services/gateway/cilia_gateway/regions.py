@@ -15,6 +15,8 @@ FRINGE_WIDTH = 1.45
 """The width of a mask, in cilium lengths: outlines are drawn a little beyond tips and roots."""
 MAX_REGIONS = 12
 _CARPET = 0.85
+"""A mask that covers this much is a carpet of cilia seen from above, which has no width."""
+_MAX_SCALE_ERROR = 2
 _MAX_SPAN = (CLIP_SIZE_PX - 10) / CILIUM_LENGTH_PX
 """In cilium lengths. The rest of a clip is a margin for the flow's window."""
 _MIN_AREA = 0.6
@@ -28,18 +30,17 @@ class Patch:
     box: Box
     mask: Array
     """(box.height, box.width)."""
+    roi: int | None = None
+    """The user's box that it belongs to."""
 
 
 def cilium_length_px(mask: Array, pixel_size_um: float | None) -> float:
-    if pixel_size_um:
-        return CILIUM_LENGTH_UM / pixel_size_um
-    length_px = fringe_width_px(mask) / FRINGE_WIDTH
-    # A mask with next to no outline is a carpet of cilia seen from above, and has no width.
-    return (
-        length_px
-        if mask.mean() < _CARPET
-        else min(length_px, max(CILIUM_LENGTH_PX, mask.size**0.5 / 20))
-    )
+    """From the pixel size, unless the cilia are plainly of another length; else from the mask."""
+    stated_px = CILIUM_LENGTH_UM / pixel_size_um if pixel_size_um else 0
+    seen_px = fringe_width_px(mask) / FRINGE_WIDTH
+    if mask.mean() > _CARPET:
+        return min(seen_px, stated_px or max(CILIUM_LENGTH_PX, mask.size**0.5 / 20))
+    return stated_px if 1 / _MAX_SCALE_ERROR < stated_px / seen_px < _MAX_SCALE_ERROR else seen_px
 
 
 def split_mask(mask: Array, length_px: float) -> list[Patch]:
@@ -54,9 +55,9 @@ def split_mask(mask: Array, length_px: float) -> list[Patch]:
     return [_patch(piece) for piece in pieces if len(piece) >= min_area_px]
 
 
-def spread_evenly(patches: list[Patch]) -> list[Patch]:
-    """At most MAX_REGIONS. Whether cilia move plays no part in the choice."""
-    chosen = np.linspace(0, len(patches) - 1, min(len(patches), MAX_REGIONS)).round().astype(int)
+def spread_evenly(patches: list[Patch], most: int = MAX_REGIONS) -> list[Patch]:
+    """Whether cilia move plays no part in the choice."""
+    chosen = np.linspace(0, len(patches) - 1, min(len(patches), most)).round().astype(int)
     return [patches[index] for index in chosen]
 
 

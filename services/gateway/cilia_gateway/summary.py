@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from statistics import median
+from statistics import fmean, median
 
 import numpy as np
 
@@ -31,29 +31,22 @@ def video_result(name: str, prepared: Preparation, results: Sequence[ClipResult]
         cilia_fraction=0 if prepared.cilia is None else prepared.cilia.mean(),
         cilium_length_px=prepared.length_px,
         pattern=BeatPattern.UNDETERMINED,
+        regions_chosen=bool(prepared.rois),
     )
-    for cut, clip_result in zip(prepared.cuts, results, strict=True):
-        region = result.regions.add(box=cut.patch.box, area_px=cut.area_px)
-        region.MergeFrom(clip_result.region)
-        if video.pixel_size_um and region.measures.HasField("wavelength"):
+    calibrated = video.pixel_size_um and all(f.code != "pixel-size" for f in prepared.faults)
+    for box, members in prepared.regions():
+        region = _region([prepared.cuts[i].area_px for i in members], [results[i] for i in members])
+        region.box.CopyFrom(box)
+        if calibrated and region.measures.HasField("wavelength"):
             region.measures.wavelength_um = region.measures.wavelength * CILIUM_LENGTH_UM
         if result.set_aside:
             _withhold(region)
+        result.regions.append(region)
     if not results:
         return result
 
-    regions, areas = result.regions, [region.area_px for region in result.regions]
-    _pool(result, regions, areas)
-    beating = [r for r in results if r.region.HasField("cbf_hz")]
-    if beating:
-        # Scaled, so that a region counts by its beating area and not by its contrast.
-        pooled = sum(
-            r.spectrum / r.spectrum.sum() * np.isfinite(r.frequency_map).sum() for r in beating
-        )
-        result.cbf_hz = beat_frequency(np.asarray(pooled)) or median(
-            r.region.cbf_hz for r in beating
-        )
-        result.measures.cbf_spread_hz = spread_hz(np.stack([r.frequency_map for r in beating])) or 0
+    _pool(result, result.regions, [region.area_px for region in result.regions])
+    _pool_frequency(result, results)
     shares = label_shares(result)
     if decided := shares[Label.NORMAL] + shares[Label.ABNORMAL]:
         result.measures.dyskinetic_fraction = shares[Label.ABNORMAL] / decided
@@ -78,6 +71,20 @@ def label_shares(video: VideoResult) -> dict[Label, float]:
     }
 
 
+def _region(areas_px: Sequence[int], results: Sequence[ClipResult]) -> Region:
+    region = Region(area_px=sum(areas_px), label=Label.UNCERTAIN, pattern=BeatPattern.UNDETERMINED)
+    parts = [result.region for result in results]
+    if len(parts) == 1:
+        region.MergeFrom(parts[0])
+    elif parts:
+        _pool(region, parts, areas_px)
+        _pool_frequency(region, results)
+        region.label = _majority([part.label for part in parts], areas_px) or Label.UNCERTAIN
+        for name in {name for part in parts for name in part.scores}:
+            region.scores[name] = fmean(part.scores[name] for part in parts if part.scores)
+    return region
+
+
 def _withhold(region: Region) -> None:
     """What a poor recording seems to say of a stroke is not reported. Circles show from above."""
     region.label = Label.UNCERTAIN
@@ -88,7 +95,9 @@ def _withhold(region: Region) -> None:
 
 
 def _pool(
-    whole: VideoResult | Report, parts: Iterable[Region | VideoResult], weights: Sequence[int]
+    whole: Region | VideoResult | Report,
+    parts: Iterable[Region | VideoResult],
+    weights: Sequence[int],
 ) -> None:
     weighted = list(zip(parts, weights, strict=True))
     whole.immotile_fraction = sum(p.immotile_fraction * w for p, w in weighted) / sum(weights)
@@ -96,8 +105,23 @@ def _pool(
         known = [(getattr(p.measures, name), w) for p, w in weighted if p.measures.HasField(name)]  # type: ignore[arg-type]
         if known:
             setattr(whole.measures, name, sum(v * w for v, w in known) / sum(w for _, w in known))
-    patterns: Counter[str] = Counter()
-    for part, weight in weighted:
-        patterns[part.pattern] += weight
-    pattern, weight = patterns.most_common(1)[0]
-    whole.pattern = pattern if 2 * weight > sum(weights) else BeatPattern.UNDETERMINED
+    patterns = [part.pattern for part, _ in weighted]
+    whole.pattern = _majority(patterns, weights) or BeatPattern.UNDETERMINED
+
+
+def _pool_frequency(whole: Region | VideoResult, results: Sequence[ClipResult]) -> None:
+    if not (beating := [result for result in results if result.region.HasField("cbf_hz")]):
+        return
+    # Scaled, so that a clip counts by its beating area and not by its contrast.
+    spectra = [r.spectrum / r.spectrum.sum() * np.isfinite(r.frequency_map).sum() for r in beating]
+    pooled_hz = beat_frequency(np.sum(spectra, axis=0))
+    whole.cbf_hz = pooled_hz or median(result.region.cbf_hz for result in beating)
+    whole.measures.cbf_spread_hz = spread_hz(np.stack([r.frequency_map for r in beating])) or 0
+
+
+def _majority(votes: Sequence[str], weights: Sequence[int]) -> str | None:
+    tally: Counter[str] = Counter()
+    for vote, weight in zip(votes, weights, strict=True):
+        tally[vote] += weight
+    winner, weight = tally.most_common(1)[0]
+    return winner if 2 * weight > sum(weights) else None

@@ -34,7 +34,7 @@ class Survey:
 def survey(footage: Footage) -> Survey:
     span = min(len(footage), math.ceil(_VARIANCE_SPAN_S * footage.fps))
     early = slice(0, span, math.ceil(span / _VARIANCE_FRAMES))
-    key = next(footage.frames())
+    key = footage.first_frame()
     clipped = _clipped(footage, early)
 
     factor = max(1, round(math.sqrt(key.size) / _THUMBNAIL_PX))

@@ -47,4 +47,5 @@ def _spool(requests: Iterable[AnalyzeRequest], folder: Path) -> tuple[list[Sourc
 def _source(header: VideoHeader, parts: list[Part]) -> Source:
     fps = header.fps if header.HasField("fps") else None
     pixel_size_um = header.pixel_size_um if header.HasField("pixel_size_um") else None
-    return Source(header.name, tuple(parts), fps, pixel_size_um)
+    rois = tuple((box.x, box.y, box.width, box.height) for box in header.rois)
+    return Source(header.name, tuple(parts), fps, pixel_size_um, rois)

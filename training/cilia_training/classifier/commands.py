@@ -8,6 +8,7 @@ from cilia.v1.gateway_pb2 import AnalyzeOptions
 from cilia_core.bundle import Bundle
 from cilia_core.clips import CLIP_SIZE_PX
 from cilia_core.cohorts import read_cohort
+from cilia_core.commands import tracked
 from cilia_core.vocabulary import Device, Label, Preset
 from cilia_gateway.pipeline import Pipeline
 from cilia_motion.analyzer import LocalMotionAnalyzer
@@ -19,7 +20,7 @@ from cilia_training.classifier.flow import FlowParameters, export_front_end
 from cilia_training.classifier.outcomes import Outcome, accuracy_by_regions, rates
 from cilia_training.classifier.regions import check_classes, check_labels, describe_cohort
 from cilia_training.classifier.training import classifier_part, cross_validate, usable_folds
-from cilia_training.display import print_estimates, tracked
+from cilia_training.display import print_estimates
 
 
 def train(

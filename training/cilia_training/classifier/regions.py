@@ -40,8 +40,13 @@ class Case:
 
 def check_labels(patients: Sequence[Patient]) -> None:
     for patient in patients:
+        if patient.problem:
+            raise patient.problem
         if patient.label is None:
-            raise InputError(f"Patient {patient.id} has no label. Write normal or abnormal.")
+            raise InputError(
+                f"Patient {patient.id} has no label. Write normal or abnormal in the sheet's "
+                "label column, or sort the patients into folders of those names."
+            )
     check_classes([patient.label is Label.ABNORMAL for patient in patients], "The cohort has")
 
 
@@ -63,6 +68,7 @@ def describe_cohort(
         for _ in prepared.run(segmenter):
             pass
         regions = [describe(cut.clip, flow, preset) for cut in prepared.cuts]
+        prepared.footage.release()
         # Only the outline of each clip is needed from here on, and a cohort's pixels are many.
         prepared.cuts = [
             replace(cut, clip=replace(cut.clip, frames=cut.clip.frames[:0].copy()))

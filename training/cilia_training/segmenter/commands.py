@@ -12,11 +12,11 @@ from torch import nn
 
 from cilia_core.arrays import Array
 from cilia_core.bundle import Bundle
+from cilia_core.commands import progress_bar
 from cilia_core.errors import ModelError
 from cilia_core.vocabulary import Device
 from cilia_segmenter.segmenter import find_cilia
 from cilia_training.bundles import Trained, check_destination, write_bundle
-from cilia_training.display import progress_bar
 from cilia_training.intervals import patient_folds
 from cilia_training.segmenter.evaluation import print_scores
 from cilia_training.segmenter.examples import Example

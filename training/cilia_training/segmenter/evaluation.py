@@ -10,11 +10,12 @@ import numpy as np
 
 from cilia_core.arrays import Array
 from cilia_core.bundle import Bundle
+from cilia_core.commands import tracked
 from cilia_core.errors import InputError
 from cilia_core.stills import Still
 from cilia_core.vocabulary import Device
 from cilia_segmenter.segmenter import LocalSegmenter
-from cilia_training.display import print_estimates, tracked
+from cilia_training.display import print_estimates
 from cilia_training.segmenter.examples import Example
 from cilia_training.segmenter.index import read_index
 from cilia_training.segmenter.metrics import score

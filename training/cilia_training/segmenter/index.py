@@ -72,7 +72,8 @@ def _image(path: Path) -> Array:
 
 
 def _mask(path: Path, shape: tuple[int, ...]) -> Array:
-    labels = _nifti(path) if path.name.lower().endswith((".nii", ".nii.gz")) else _indices(path)
+    is_nifti = path.name.lower().endswith((".nii", ".nii.gz"))
+    labels = _nifti(path) if is_nifti else read_image(Part(path.name, path), labels=True)
     if labels.shape != shape:
         raise InputError(
             f"the mask is {labels.shape[1]}×{labels.shape[0]} and the image {shape[1]}×{shape[0]}. "
@@ -85,19 +86,6 @@ def _mask(path: Path, shape: tuple[int, ...]) -> Array:
             "Use 0 and one value for cilia, or 0 for background, 1 for cell and 2 for cilia."
         )
     return labels
-
-
-def _indices(path: Path) -> Array:
-    """Through Pillow, which gives a palette image's labels where OpenCV gives their colours."""
-    from PIL import Image, UnidentifiedImageError
-
-    try:
-        with Image.open(path) as image:
-            return np.asarray(image if len(image.getbands()) == 1 else image.convert("L")).astype(
-                int
-            )
-    except UnidentifiedImageError:
-        raise InputError(f"{path.name} is not an image. Save the mask as PNG or NIfTI.") from None
 
 
 def _nifti(path: Path) -> Array:

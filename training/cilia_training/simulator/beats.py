@@ -49,10 +49,10 @@ def draw_beat(pattern: Pattern, rng: np.random.Generator) -> Beat:
                 disorder_cycles=between(0.02, 0.1),
             )
         case Pattern.STIFF:
-            return Beat(between(3, 13), between(0.35, 0.5), disorder_cycles=between(0.02, 0.3))
+            return Beat(between(3, 12), between(0.35, 0.5), disorder_cycles=between(0.02, 0.3))
         case Pattern.INCOMPLETE:
             return Beat(
-                between(12, 20),
+                between(11, 18),
                 power_share=between(0.35, 0.5),
                 recovery_bend=between(0.1, 0.4),
                 disorder_cycles=between(0.05, 0.3),

@@ -26,6 +26,7 @@ def write_cine(path: Path, frames: Array, fps: float) -> None:
         "Mark": b"ST",
         "Length": _SETUP_BYTES,
         "FrameRate": round(fps),
+        "SoftwareVersion": 780,
         "RealBPP": bits,
         "fDecimation": 1,
         "dFrameRate": fps,

@@ -56,7 +56,7 @@ class Fringe:
         lean = rng.normal(0, 0.15) + by_cell(0.1) + by_bundle(rng.uniform(0.04, 0.2))
         size = length_px * (1 - np.abs(by_bundle(0.1))) * np.exp(1j * (lean + by_cilium(0.03)))
         # A beat plane that is turned out of the focal plane looks narrower than it is.
-        foreshortening = np.cos(rng.uniform(0, 0.6) + by_cell(0.15))
+        foreshortening = np.cos(rng.uniform(0, 0.9) + by_cell(0.15))
         outward, stroke = tissue.outward[root], tissue.stroke[root]
         roots = tissue.roots[root] + length_px * (
             stroke * by_cilium(0.025) - outward * np.abs(by_bundle(0.08))

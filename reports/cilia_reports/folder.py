@@ -1,0 +1,94 @@
+"""A folder that holds one patient's Report, in each format that was asked for."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
+
+from cilia.v1.evidence_pb2 import Evidence
+from cilia.v1.report_pb2 import Report
+from cilia_core.errors import InputError
+from cilia_core.files import write_atomically
+from cilia_reports.json_form import from_json, to_json
+
+REPORT = "report.json"
+_OURS = re.compile(
+    r"report\.(json|html|pdf)|(patients|videos|regions)\.csv|video-\d+-(mask|frequency)\.tif"
+)
+
+
+class Format(StrEnum):
+    HTML = "html"
+    PDF = "pdf"
+    CSV = "csv"
+
+
+@dataclass(frozen=True)
+class ReportFolder:
+    """No name in it comes from the user, so no ID or file name can lead outside it."""
+
+    path: Path
+    formats: set[Format]
+
+    @property
+    def needs_evidence(self) -> bool:
+        return bool(self.formats - {Format.CSV})
+
+    def stored(self) -> Report | None:
+        try:
+            return from_json((self.path / REPORT).read_bytes())
+        except (FileNotFoundError, NotADirectoryError, ValueError):
+            return None
+
+    def listing(self) -> bytes:
+        """The name, size and time of each of its files, to notice later that one has changed."""
+        files = sorted((p.name, p.stat().st_size, p.stat().st_mtime_ns) for p in self._present())
+        return repr(files).encode()
+
+    def check(self, patient: str, report: Report | None = None) -> None:
+        """Refuse to replace what may be another patient's. Without IDs, the videos must recur."""
+        if self.path.exists() and not self.path.is_dir():
+            raise InputError(f"{self.path} is a file. Give a folder for --out.")
+        if not self._present():
+            return
+        if (old := self.stored()) and old.patient == patient:
+            if patient or report is None:
+                return
+            if {video.sha256 for video in old.videos} <= {video.sha256 for video in report.videos}:
+                return
+        raise InputError(
+            f"{self.path} already holds a report that may be another patient's. "
+            "Choose another folder, or move that report away."
+        )
+
+    def write(self, report: Report, evidence: Sequence[Evidence]) -> None:
+        self.check(report.patient, report)
+        files = dict(self._render(report, evidence))
+        self.path.mkdir(parents=True, exist_ok=True)
+        # First, so that no page of an earlier analysis ever lies beside this one's JSON.
+        for path in self._present():
+            if path.name != REPORT:
+                path.unlink()
+        for name, content in files.items():
+            write_atomically(self.path / name, content)
+
+    def _present(self) -> list[Path]:
+        return [path for path in self.path.glob("*.*") if _OURS.fullmatch(path.name)]
+
+    def _render(self, report: Report, evidence: Sequence[Evidence]) -> Iterator[tuple[str, bytes]]:
+        yield REPORT, f"{to_json(report)}\n".encode()
+        if Format.HTML in self.formats:
+            from cilia_reports.fiji import to_tiffs
+            from cilia_reports.html import to_html
+
+            yield "report.html", to_html(report, evidence).encode()
+            yield from to_tiffs(report, evidence)
+        if Format.PDF in self.formats:
+            from cilia_reports.pdf import to_pdf
+
+            yield "report.pdf", to_pdf(report, evidence)
+        if Format.CSV in self.formats:
+            from cilia_reports.tables import to_tables
+
+            yield from to_tables([report])

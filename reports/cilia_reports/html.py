@@ -1,0 +1,45 @@
+"""A Report and its Evidence as one page that needs no network and no script."""
+
+from base64 import b64encode
+from collections.abc import Sequence
+
+import jinja2
+import numpy as np
+
+from cilia.v1.evidence_pb2 import Evidence
+from cilia.v1.report_pb2 import Report
+from cilia_core.arrays import Array
+from cilia_core.spectra import STEP_HZ
+from cilia_core.wire import unpack, unpack_stack
+from cilia_reports import pictures, wording
+
+REPLAY_FPS = 20
+
+
+def to_html(report: Report, evidence: Sequence[Evidence]) -> str:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__, "."),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"src": _src, "image": unpack, "stack": unpack_stack, "curve": _curve}
+    return environment.get_template("report.html.jinja").render(
+        report=report,
+        by_video=pictures.by_video(report.videos, evidence),
+        say=wording,
+        colours=pictures.COLOURS,
+        colour_bar=pictures.colour_bar(),
+        replay_fps=REPLAY_FPS,
+    )
+
+
+def _src(image: Array) -> str:
+    return f"data:image/jpeg;base64,{b64encode(pictures.jpeg(image)).decode()}"
+
+
+def _curve(spectrum: Sequence[float]) -> str:
+    """SVG points: x in Hz, and y from 20 at no power to 0 at the peak."""
+    heights = 20 * (1 - np.array(spectrum) / (max(spectrum) or 1))
+    return " ".join(f"{index * STEP_HZ:.1f},{y:.1f}" for index, y in enumerate(heights))

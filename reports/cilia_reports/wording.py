@@ -1,0 +1,80 @@
+"""How every format words a Report's numbers."""
+
+from cilia.v1.report_pb2 import Region, Report, VideoResult
+from cilia_core.vocabulary import Label, Verdict
+
+DISCLAIMER = (
+    "This describes motion and is not a diagnosis: video alone neither confirms nor excludes "
+    "primary ciliary dyskinesia."
+)
+VERDICT_COLOURS: dict[str, str] = {
+    Verdict.NORMAL: "#00785a",
+    Verdict.ABNORMAL: "#b84a00",
+    Verdict.INCONCLUSIVE: "#8a6d00",
+    Verdict.INSUFFICIENT: "#5b6470",
+}
+
+Result = Report | VideoResult | Region
+
+
+def frequency(result: Result) -> str:
+    return f"{result.cbf_hz:.1f} Hz" if result.HasField("cbf_hz") else "none measured"
+
+
+def measurements(result: Result) -> dict[str, str]:
+    """Those that could be made, by name."""
+    measures, shown = result.measures, {"Beat frequency": frequency(result)}
+    if measures.HasField("cbf_spread_hz"):
+        shown["Beat frequency"] = f"{result.cbf_hz:.1f} ± {measures.cbf_spread_hz:.1f} Hz"
+    if _judged(result):
+        shown |= {"Pattern": result.pattern, "Immotile cilia": f"{result.immotile_fraction:.0%}"}
+    wavelength_um = measures.HasField("wavelength_um")
+    for name, field, form in (
+        ("Dyskinetic share", "dyskinetic_fraction", "{:.0%}"),
+        ("Stroke amplitude", "stroke_amplitude", "{:.2f} cilium lengths"),
+        ("Regularity", "regularity", "{:.2f}"),
+        ("Coordination", "coordination", "{:.2f}"),
+        ("Wavelength", "wavelength_um", "{:.0f} µm")
+        if wavelength_um
+        else ("Wavelength", "wavelength", "{:.1f} cilium lengths"),
+    ):
+        if measures.HasField(field):  # type: ignore[arg-type]
+            shown[name] = form.format(getattr(measures, field))
+    return shown
+
+
+def sample(report: Report) -> str:
+    known = report.conditions
+    parts = [known.sample] if known.sample else []
+    if known.HasField("temperature_c"):
+        parts.append(f"{known.temperature_c:g} °C")
+    if known.HasField("normal_min_hz"):
+        parts.append(f"normal range {known.normal_min_hz:g} to {known.normal_max_hz:g} Hz")
+    return ", ".join(parts)
+
+
+def tally(video: VideoResult) -> str:
+    if video.set_aside:
+        return "set aside"
+    labels = [region.label for region in video.regions]
+    counts = ", ".join(f"{labels.count(label)} {label}" for label in Label if label in labels)
+    return counts + (" (chosen by the user)" if video.regions_chosen else "")
+
+
+def recording(video: VideoResult) -> str:
+    size = f", {video.pixel_size_um:.3g} µm a pixel" if video.pixel_size_um else ""
+    return (
+        f"{video.width}×{video.height}{size}, {video.fps:.5g} fps ({video.fps_source}), "
+        f"frames {video.first_frame} to {video.last_frame} of {video.frames}"
+    )
+
+
+def software(report: Report) -> str:
+    made = report.provenance
+    return f"Cilia {made.version}, bundle {made.bundle.id}, on {', '.join(made.devices)}."
+
+
+def _judged(result: Result) -> bool:
+    if isinstance(result, Report):
+        return any(not video.set_aside for video in result.videos)
+    return not result.set_aside if isinstance(result, VideoResult) else bool(result.area_px)

@@ -1,0 +1,71 @@
+import csv
+import shutil
+import subprocess
+import time
+
+import pytest
+import writers
+from hypothesis import given
+from hypothesis import strategies as st
+from programs import BIN, run
+
+from cilia_client.batch import folder_name
+
+
+@pytest.fixture(scope="module")
+def small(healthy, tmp_path_factory):
+    return writers.cine(tmp_path_factory.mktemp("small") / "a.cine", healthy.frames[:90])
+
+
+def summary(out):
+    with (out / "summary.csv").open(encoding="utf-8-sig", newline="") as file:
+        return {row["patient"]: row for row in csv.DictReader(file)}
+
+
+def test_bad_files_are_listed_and_the_rest_is_done(small, tmp_path):
+    shutil.copy(small, tmp_path)
+    (tmp_path / "empty.cine").touch()
+    (tmp_path / "s.csv").write_text("patient,video\n1,empty.cine\n../x,a.cine\n3,missing.cine\n")
+    result = run("cilia-client", "batch", tmp_path / "s.csv", "--out", tmp_path / "out")
+    assert result.returncode == 1
+    assert "empty.cine" in result.stderr
+    assert "missing.cine" in result.stderr
+    rows = summary(tmp_path / "out")
+    assert [(row["verdict"], bool(row["error"])) for row in rows.values()] == [
+        ("", True),
+        ("normal", False),
+        ("", True),
+    ]
+    assert (tmp_path / "out" / rows["../x"]["folder"] / "report.html").exists()
+    assert {path.name for path in tmp_path.iterdir()} == {"a.cine", "empty.cine", "s.csv", "out"}
+
+
+def test_after_a_kill_only_what_is_unfinished_or_changed_is_redone(small, tmp_path):
+    for patient in "abcde":
+        (tmp_path / patient).mkdir()
+        shutil.copy(small, tmp_path / patient)
+    out = tmp_path / "results"
+    arguments = "batch", tmp_path, "--out", out, "--jobs", "1"
+    with subprocess.Popen([BIN / "cilia-client", *arguments], stderr=subprocess.DEVNULL) as first:
+        while first.poll() is None and not (out / "b" / ".finished").exists():
+            time.sleep(0.01)
+        first.kill()
+    done = len(list(out.glob("*/.finished")))
+    assert 2 <= done < 5
+    assert f"{5 - done} analysed, {done} already done" in run("cilia-client", *arguments).stdout
+
+    shutil.copy(small, tmp_path / "a" / "more.cine")
+    (out / "c" / "report.html").unlink()
+    assert "2 analysed, 3 already done" in run("cilia-client", *arguments).stdout
+    assert [row["videos"] for row in summary(out).values()] == ["2", "1", "1", "1", "1"]
+
+
+@given(
+    st.text(min_size=1) | st.sampled_from(["..", "CON", "a/b", "a\n", "summary.csv"]),
+    st.text(min_size=1),
+)
+def test_any_id_gets_a_harmless_folder_of_its_own(patient, other):
+    name = folder_name(patient)
+    assert set(name.lower()) <= set("abcdefghijklmnopqrstuvwxyz0123456789_-~")
+    assert name != "CON"
+    assert (name == folder_name(other)) == (patient == other)

@@ -1,0 +1,78 @@
+import edits
+import numpy as np
+import pytest
+import writers
+
+from cilia_client import InputError
+
+
+def findings_of(report):
+    video = report.videos[0]
+    return (
+        float(report.verdict == "normal"),
+        video.cbf_hz,
+        video.measures.stroke_amplitude,
+        video.immotile_fraction,
+    )
+
+
+@pytest.fixture(scope="module")
+def frames(healthy):
+    return np.ascontiguousarray(healthy.frames[:90, 48:208, 48:208])
+
+
+@pytest.fixture(scope="module")
+def expected(client, frames, tmp_path_factory):
+    report = client.analyze(writers.cine(tmp_path_factory.mktemp("plain") / "a.cine", frames))
+    assert report.verdict == "normal"
+    return findings_of(report)
+
+
+@pytest.mark.parametrize("name", writers.LOSSLESS)
+def test_every_lossless_format_gives_the_same_result(client, frames, expected, tmp_path, name):
+    report = client.analyze(writers.LOSSLESS[name](tmp_path / name, frames), 200)
+    assert findings_of(report) == pytest.approx(expected, rel=1e-4)
+
+
+def with_camera_clock(frames):
+    deep = np.uint16(frames) * 16
+    deep[:, 0, :4] = np.random.default_rng(0).integers(65536, size=(len(frames), 4))
+    return deep
+
+
+@pytest.mark.parametrize(
+    "edit", [with_camera_clock, lambda f: f / 255, lambda f: np.int16(f) - 200]
+)
+def test_how_grey_levels_are_stored_does_not_matter(client, frames, expected, tmp_path, edit):
+    report = client.analyze(writers.npy(tmp_path / "a.npy", edit(frames)), 200)
+    assert findings_of(report) == pytest.approx(expected, rel=0.05, abs=0.02)
+    assert not edits.codes(report)
+
+
+def test_frames_doubled_by_a_conversion_do_not_slow_the_beat(client, frames, expected, tmp_path):
+    converted = frames[np.arange(108) * 25 // 30]
+    report = client.analyze(writers.movie(tmp_path / "a.avi", converted, 30), 200)
+    assert edits.codes(report) == {"doubled-frames"}
+    assert findings_of(report) == pytest.approx(expected)
+
+
+def test_a_wrong_pixel_size_is_reported_and_not_used(analyze, frames, expected):
+    report = analyze(frames, pixel_size_um=20)
+    assert edits.codes(report) == {"pixel-size"}
+    assert findings_of(report) == pytest.approx(expected)
+
+
+def test_each_chosen_box_is_one_region_with_its_own_result(analyze, healthy):
+    left, right, empty = (0, 0, 120, 256), (136, 0, 120, 256), (0, 0, 24, 24)
+    frames = healthy.frames.copy()
+    frames[:, :, 128:] = edits.with_noise(edits.frozen(frames[0, :, 128:], len(frames)), sd=1)
+    report = analyze(frames, rois=[left, right, empty])
+    regions = report.videos[0].regions
+    assert [(r.box.x, r.box.y, r.box.width, r.box.height) for r in regions] == [left, right, empty]
+    assert [region.pattern for region in regions] == ["normal", "immotile", "undetermined"]
+    assert edits.codes(report) == {"empty-region"}
+
+
+def test_a_box_outside_the_frame_is_refused(client, healthy_cine):
+    with pytest.raises(InputError, match="within the frame"):
+        client.analyze(healthy_cine, rois=[(200, 0, 100, 100)])
