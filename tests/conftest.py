@@ -48,3 +48,10 @@ def analyze(client, tmp_path):
         return client.analyze(tmp_path / "video.cine", **options)
 
     return run
+
+
+@pytest.fixture(scope="session")
+def small_cine(healthy, tmp_path_factory):
+    path = tmp_path_factory.mktemp("small") / "Doe-Jane.cine"
+    write_cine(path, healthy.frames[:90, 64:192, 64:192], 200)
+    return path

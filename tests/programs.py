@@ -1,7 +1,10 @@
 """Runs the installed commands as a user would."""
 
+import json
 import subprocess
 import sys
+import tempfile
+import time
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -13,15 +16,50 @@ def run(program, *arguments, **options):
     return subprocess.run(command, capture_output=True, text=True, timeout=300, **options)
 
 
+def until(condition, seconds=60):
+    """Its first true value. The limit is there to end a broken test, and measures nothing."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+    return value
+
+
+class Server:
+    """A real server on a free loopback port."""
+
+    def __init__(self, role, *arguments, listen="127.0.0.1:0", env=None, under=()):
+        self._command = [*under, BIN / "cilia-serve", role, *map(str, arguments)]
+        self._env, self.address = env, listen
+        self.start()
+
+    def start(self):
+        self._log = tempfile.NamedTemporaryFile("a")  # noqa: SIM115
+        command = [*self._command, "--listen", self.address]
+        self.process = subprocess.Popen(command, stderr=self._log, env=self._env)
+        until(lambda: self.text.endswith("\n") or self.process.poll() is not None)
+        assert '"serving"' in self.text, self.text
+        self.ports = self.events("serving")[0]
+        self.address = self.ports["address"]
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+    @property
+    def text(self):
+        return Path(self._log.name).read_text()
+
+    def events(self, kind):
+        lines = map(json.loads, self.text.split("\n")[:-1])
+        return [line for line in lines if line["event"] == kind]
+
+
 @contextmanager
-def serving(role, *arguments, env=None):
-    """A real server on a free loopback port. Gives its address."""
-    command = [BIN / "cilia-serve", role, "--listen", "127.0.0.1:0", *map(str, arguments)]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=env) as server:
-        try:
-            announcement = server.stderr.readline()
-            assert announcement.startswith("Serving"), announcement + server.stderr.read()
-            yield announcement.split()[-1]
-        finally:
-            server.terminate()
-    assert server.returncode == 0
+def serving(role, *arguments, **options):
+    server = Server(role, *arguments, **options)
+    try:
+        yield server
+    finally:
+        server.process.terminate()
+        server.process.wait()

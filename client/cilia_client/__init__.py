@@ -2,5 +2,6 @@
 
 from cilia_client.client import Client
 from cilia_core.errors import CiliaError, InputError, ModelError, ServiceError
+from cilia_core.security import Security
 
-__all__ = ["CiliaError", "Client", "InputError", "ModelError", "ServiceError"]
+__all__ = ["CiliaError", "Client", "InputError", "ModelError", "Security", "ServiceError"]

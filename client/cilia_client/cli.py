@@ -11,7 +11,8 @@ import typer
 
 from cilia.v1.gateway_pb2 import Progress
 from cilia_client import options
-from cilia_client.client import conditions
+from cilia_client.client import TIMEOUT_S, conditions
+from cilia_core import security_options as tls
 from cilia_core.commands import new_app, printable, reporting_errors, tracked
 from cilia_core.cores import available_cores
 from cilia_core.sources import collect
@@ -24,6 +25,7 @@ _SERVER_JOBS = 8
 
 @app.command()
 def analyze(
+    context: typer.Context,
     paths: Annotated[
         list[Path], typer.Argument(metavar="PATH...", help="One patient's videos, or folders.")
     ],
@@ -44,6 +46,12 @@ def analyze(
         Path | None, typer.Option(metavar="DIR", help="Write report.json and report.html here.")
     ] = None,
     formats: options.Formats = None,
+    timeout: options.Timeout = TIMEOUT_S,
+    tls_ca: tls.Authority = None,
+    tls_cert: tls.Cert = None,
+    tls_key: tls.Key = None,
+    token_file: tls.TokenFile = None,
+    insecure: tls.Insecure = False,
 ) -> None:
     """Give a verdict on one patient's videos."""
     if formats and not out:
@@ -54,7 +62,7 @@ def analyze(
     with (
         reporting_errors(),
         _progress_line() as show,
-        options.connect(server, models, device) as client,
+        options.connect(context.params) as client,
     ):
         report = client.analyze(
             paths,
@@ -79,6 +87,7 @@ def analyze(
 
 @app.command()
 def batch(
+    context: typer.Context,
     cohort: Annotated[
         Path, typer.Argument(metavar="COHORT", help="A folder of patient folders, or a sheet.")
     ],
@@ -95,13 +104,19 @@ def batch(
     jobs: Annotated[
         int | None, typer.Option(min=1, help="Patients at a time: the cores, or 8 with --server.")
     ] = None,
+    timeout: options.Timeout = TIMEOUT_S,
+    tls_ca: tls.Authority = None,
+    tls_cert: tls.Cert = None,
+    tls_key: tls.Key = None,
+    token_file: tls.TokenFile = None,
+    insecure: tls.Insecure = False,
 ) -> None:
     """Analyse many patients. Run it again to finish what is left, or what has changed."""
     from cilia_client.batch import SUMMARY, Batch
     from cilia_core.cohorts import read_cohort
 
     chosen_formats = options.parse_formats(formats)
-    with reporting_errors(), options.connect(server, models, device) as client:
+    with reporting_errors(), options.connect(context.params) as client:
         patients = read_cohort(cohort, fps=fps, pixel_size_um=pixel_size, skip=out)
         work = Batch(client, out, chosen_formats, conditions(normal_range, temperature, sample))
         running = work.run(patients, jobs or (_SERVER_JOBS if server else available_cores()))

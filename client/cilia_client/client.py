@@ -9,9 +9,12 @@ from typing import Protocol, Self
 from cilia.v1.gateway_pb2 import AnalyzeOptions, AnalyzeResponse, Progress
 from cilia.v1.report_pb2 import Conditions, Provenance, Report
 from cilia_core.errors import ServiceError
+from cilia_core.security import Security
 from cilia_core.sources import Roi, Source, collect
 from cilia_core.vocabulary import Device
 from cilia_reports.folder import Format, ReportFolder
+
+TIMEOUT_S = 900.0
 
 StrPath = str | os.PathLike[str]
 OnProgress = Callable[[Progress], None]
@@ -31,11 +34,18 @@ class Client:
     """Analyses patients' videos. Keep one: it holds the loaded models, or the connection.
 
     Without `server` (HOST:PORT) everything runs in this process, with the bundle `models` on
-    `device`. Threads may share a client.
+    `device`. With one, `security` defaults to the CILIA_* variables, and `timeout_s` bounds each
+    analysis with its retries. Threads may share a client.
     """
 
     def __init__(
-        self, server: str | None = None, *, models: StrPath | None = None, device: str | None = None
+        self,
+        server: str | None = None,
+        *,
+        models: StrPath | None = None,
+        device: str | None = None,
+        security: Security | None = None,
+        timeout_s: float = TIMEOUT_S,
     ) -> None:
         self._gateway: Gateway
         if server is None:
@@ -46,7 +56,9 @@ class Client:
         elif models is None and device is None:
             from cilia_client.remote import RemoteGateway
 
-            self._gateway = RemoteGateway(server)
+            self._gateway = RemoteGateway(
+                server.split(","), security or Security.configured(), timeout_s
+            )
         else:
             raise ValueError("A server chooses its own models and device.")
 

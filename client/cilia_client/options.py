@@ -1,12 +1,14 @@
 """The options that the commands of cilia-client share."""
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from cilia_client.client import Client
+from cilia_core.security import Security
 from cilia_core.sources import Roi
 from cilia_core.vocabulary import Device, Sample
 from cilia_reports.folder import Format
@@ -33,17 +35,25 @@ Models = Annotated[
 DeviceChoice = Annotated[
     Device | None, typer.Option(help="By default auto. With cuda, fail rather than fall back.")
 ]
+Timeout = Annotated[
+    float, typer.Option(min=1, metavar="SECONDS", help="For a patient, with --server.")
+]
 Formats = Annotated[
     list[str] | None,
     typer.Option("--format", metavar="pdf,csv", help="What --out gets beside JSON and HTML."),
 ]
 
 
-def connect(server: str | None, models: Path | None, device: Device | None) -> Client:
-    if server is not None and (models or device):
+def connect(given: Mapping[str, Any]) -> Client:
+    """The client that a command's options ask for."""
+    if given["server"] is None:
+        return Client(models=given["models"], device=given["device"])
+    if given["models"] or given["device"]:
         raise typer.BadParameter("--models and --device do not go with it.", param_hint="--server")
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
-    return Client(server, models=models, device=device)
+    names = "tls_ca", "tls_cert", "tls_key", "token_file", "insecure"
+    security = Security.configured(**{name: given[name] for name in names})
+    return Client(given["server"], security=security, timeout_s=given["timeout"])
 
 
 def parse_formats(given: list[str] | None) -> set[Format]:

@@ -1,5 +1,7 @@
 """A gateway over gRPC."""
 
+import random
+import time
 from collections.abc import Generator, Iterator, Sequence
 
 from cilia.v1.gateway_pb2 import (
@@ -12,27 +14,64 @@ from cilia.v1.gateway_pb2 import (
 )
 from cilia.v1.gateway_pb2_grpc import GatewayServiceStub
 from cilia.v1.report_pb2 import Provenance
+from cilia_core.calls import Call
 from cilia_core.errors import InputError
 from cilia_core.readers import open_timed_video
-from cilia_core.rpc import calling, open_channel
+from cilia_core.rpc import Busy, Connection, Transient
+from cilia_core.security import Security
 from cilia_core.sources import Source
 
 CHUNK_BYTES = 1 << 20
-_DESCRIBE_DEADLINE_S = 30
+_ATTEMPTS = 4
+"""For a gateway or worker that cannot be reached. A busy one is tried until the deadline."""
 
 
 class RemoteGateway:
-    def __init__(self, address: str) -> None:
-        self._address = address
-        self._channel = open_channel(address)
-        self._stub = GatewayServiceStub(self._channel)
+    def __init__(self, addresses: Sequence[str], security: Security, timeout_s: float) -> None:
+        self._connection = Connection("gateway", addresses, security)
+        self._stub = GatewayServiceStub(self._connection.channel)
+        self._timeout_s = timeout_s
 
     def analyze(
         self, sources: Sequence[Source], options: AnalyzeOptions
     ) -> Generator[AnalyzeResponse]:
+        """gRPC cannot replay a stream of gigabytes, so a failed upload starts again here."""
         for source in sources:  # what the gateway would refuse is never sent
             open_timed_video(source)
-        yield AnalyzeResponse(progress=Progress(videos=len(sources), stage="upload"))
+        retries = _Retries(self._timeout_s)
+        while True:
+            yield AnalyzeResponse(progress=Progress(videos=len(sources), stage="upload"))
+            results = []  # held back, so that a second attempt does not repeat them
+            try:
+                for event in self._attempt(sources, options, retries.call):
+                    if event.HasField("progress"):
+                        yield event
+                    else:
+                        results.append(event)
+            except Transient as error:
+                retries.pause_or_raise(error)
+            else:
+                yield from results
+                return
+
+    def describe(self) -> Provenance:
+        retries = _Retries(self._timeout_s)
+        call, metadata = retries.call, self._connection.metadata(retries.call.id)
+        while True:
+            try:
+                with self._connection.calling():
+                    return self._stub.Describe(
+                        DescribeRequest(), call.remaining_s, metadata
+                    ).provenance
+            except Transient as error:
+                retries.pause_or_raise(error)
+
+    def close(self) -> None:
+        self._connection.channel.close()
+
+    def _attempt(
+        self, sources: Sequence[Source], options: AnalyzeOptions, call: Call
+    ) -> Iterator[AnalyzeResponse]:
         unreadable: list[OSError] = []
 
         def requests() -> Iterator[AnalyzeRequest]:
@@ -44,24 +83,35 @@ class RemoteGateway:
                 unreadable.append(error)
                 yield AnalyzeRequest()
 
-        call = self._stub.Analyze(requests())
+        events = self._stub.Analyze(
+            requests(), call.remaining_s, self._connection.metadata(call.id)
+        )
         try:
-            with calling("gateway", self._address):
-                yield from call
+            with self._connection.calling():
+                yield from events
         except InputError:
             for error in unreadable:
                 message = f"{error.filename}: {error.strerror}. Check that it can be read."
                 raise InputError(message) from None
             raise
         finally:
-            call.cancel()
+            events.cancel()
 
-    def describe(self) -> Provenance:
-        with calling("gateway", self._address):
-            return self._stub.Describe(DescribeRequest(), timeout=_DESCRIBE_DEADLINE_S).provenance
 
-    def close(self) -> None:
-        self._channel.close()
+class _Retries:
+    """Exponential back-off with jitter, within one deadline."""
+
+    def __init__(self, timeout_s: float) -> None:
+        self.call = Call(deadline=time.monotonic() + timeout_s)
+        self._pause_s, self._failures = 0.2, 0
+
+    def pause_or_raise(self, error: Transient) -> None:
+        self._failures += not isinstance(error, Busy)
+        pause_s = self._pause_s * random.uniform(0.7, 1.3)
+        if self._failures >= _ATTEMPTS or self.call.remaining_s < pause_s + 2:
+            raise error
+        time.sleep(pause_s)
+        self._pause_s = min(2 * self._pause_s, 5)
 
 
 def _upload(sources: Sequence[Source], options: AnalyzeOptions) -> Iterator[AnalyzeRequest]:

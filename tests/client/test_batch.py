@@ -3,8 +3,6 @@ import shutil
 import subprocess
 import time
 
-import pytest
-import writers
 from hypothesis import given
 from hypothesis import strategies as st
 from programs import BIN, run
@@ -12,18 +10,13 @@ from programs import BIN, run
 from cilia_client.batch import folder_name
 
 
-@pytest.fixture(scope="module")
-def small(healthy, tmp_path_factory):
-    return writers.cine(tmp_path_factory.mktemp("small") / "a.cine", healthy.frames[:90])
-
-
 def summary(out):
     with (out / "summary.csv").open(encoding="utf-8-sig", newline="") as file:
         return {row["patient"]: row for row in csv.DictReader(file)}
 
 
-def test_bad_files_are_listed_and_the_rest_is_done(small, tmp_path):
-    shutil.copy(small, tmp_path)
+def test_bad_files_are_listed_and_the_rest_is_done(small_cine, tmp_path):
+    shutil.copy(small_cine, tmp_path / "a.cine")
     (tmp_path / "empty.cine").touch()
     (tmp_path / "s.csv").write_text("patient,video\n1,empty.cine\n../x,a.cine\n3,missing.cine\n")
     result = run("cilia-client", "batch", tmp_path / "s.csv", "--out", tmp_path / "out")
@@ -40,10 +33,10 @@ def test_bad_files_are_listed_and_the_rest_is_done(small, tmp_path):
     assert {path.name for path in tmp_path.iterdir()} == {"a.cine", "empty.cine", "s.csv", "out"}
 
 
-def test_after_a_kill_only_what_is_unfinished_or_changed_is_redone(small, tmp_path):
+def test_after_a_kill_only_what_is_unfinished_or_changed_is_redone(small_cine, tmp_path):
     for patient in "abcde":
         (tmp_path / patient).mkdir()
-        shutil.copy(small, tmp_path / patient)
+        shutil.copy(small_cine, tmp_path / patient)
     out = tmp_path / "results"
     arguments = "batch", tmp_path, "--out", out, "--jobs", "1"
     with subprocess.Popen([BIN / "cilia-client", *arguments], stderr=subprocess.DEVNULL) as first:
@@ -54,7 +47,7 @@ def test_after_a_kill_only_what_is_unfinished_or_changed_is_redone(small, tmp_pa
     assert 2 <= done < 5
     assert f"{5 - done} analysed, {done} already done" in run("cilia-client", *arguments).stdout
 
-    shutil.copy(small, tmp_path / "a" / "more.cine")
+    shutil.copy(small_cine, tmp_path / "a" / "more.cine")
     (out / "c" / "report.html").unlink()
     assert "2 analysed, 3 already done" in run("cilia-client", *arguments).stdout
     assert [row["videos"] for row in summary(out).values()] == ["2", "1", "1", "1", "1"]

@@ -5,6 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import grpc
 import pytest
+import writers
+from cluster import untimed
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 from programs import run, serving
 
@@ -28,11 +30,11 @@ def servers(spool):
         serving("motion", "--device", "cpu") as motion,
         serving(
             "gateway",
-            *("--segmenter", segmenter),
-            env=os.environ | {"CILIA_MOTION": motion, "TMPDIR": str(spool)},
+            *("--segmenter", segmenter.address),
+            env=os.environ | {"CILIA_MOTION": motion.address, "TMPDIR": str(spool)},
         ) as gateway,
     ):
-        yield {"segmenter": segmenter, "motion": motion, "gateway": gateway}
+        yield {"segmenter": segmenter.address, "motion": motion.address, "gateway": gateway.address}
 
 
 @pytest.fixture
@@ -48,11 +50,6 @@ def dead_address():
         yield f"127.0.0.1:{reserved.getsockname()[1]}"
 
 
-def untimed(report):
-    report.ClearField("timings_s")
-    return report
-
-
 def test_three_servers_give_the_embedded_report(client, remote, healthy_cine, spool):
     options = {"patient": "Zoë", "pixel_size_um": 0.19, "temperature_c": 37}
     stages = []
@@ -60,7 +57,7 @@ def test_three_servers_give_the_embedded_report(client, remote, healthy_cine, sp
     assert served.verdict == "normal"
     assert untimed(served) == untimed(client.analyze(healthy_cine, **options))
     assert stages == ["upload", "read", "segment", "stabilise", "classify"]
-    assert not list(spool.glob("cilia-*"))
+    assert not list(spool.glob("cilia-*/*/"))
 
 
 @pytest.mark.parametrize(("name", "fps"), [("brushing.cine", None), ("biopsy-a", 200)])
@@ -69,8 +66,19 @@ def test_they_agree_on_real_recordings_too(client, remote, data, name, fps):
     assert untimed(remote.analyze(path, fps)) == untimed(client.analyze(path, fps))
 
 
+def test_evidence_and_companion_files_cross_the_wire(client, remote, healthy, tmp_path):
+    frames = healthy.frames[:90]
+    (tmp_path / "a.chd").write_bytes(writers.cine(tmp_path / "a.cine", frames).read_bytes()[:12000])
+    video, rois = writers.tiff(tmp_path / "a.tif", frames), [(0, 0, 200, 256)]
+    for name, each in ("here", client), ("there", remote):
+        each.analyze(video, rois=rois, out=tmp_path / name)
+    assert (tmp_path / "here/report.html").read_text() == (
+        tmp_path / "there/report.html"
+    ).read_text()
+
+
 def test_one_server_of_all_three_takes_calls_at_once(client, healthy_cine):
-    with serving("all", "--device", "cpu") as address, Client(address) as remote:
+    with serving("all", "--device", "cpu") as server, Client(server.address) as remote:
         reports = list(ThreadPoolExecutor(3).map(remote.analyze, [healthy_cine] * 3))
     assert list(map(untimed, reports)) == [untimed(client.analyze(healthy_cine))] * 3
 
@@ -81,7 +89,7 @@ def test_bad_input_gives_the_embedded_message(client, remote, healthy_cine, tmp_
     for each in client, remote:
         with pytest.raises(InputError, match=r"^cut\.cine: the file is truncated"):
             each.analyze(path)
-    assert not list(spool.glob("cilia-*"))
+    assert not list(spool.glob("cilia-*/*/"))
 
 
 def test_a_parts_name_is_never_a_path(servers, healthy_cine):
@@ -126,7 +134,7 @@ def test_a_missing_worker_is_an_error_and_not_a_verdict(servers, healthy_cine, d
         ) as gateway,
         pytest.raises(ServiceError, match="Cannot reach the motion service"),
     ):
-        Client(gateway).analyze(healthy_cine)
+        Client(gateway.address, timeout_s=5).analyze(healthy_cine)
 
 
 def test_results_of_different_bundles_are_never_mixed(servers, healthy_cine, tmp_path):
@@ -134,10 +142,12 @@ def test_results_of_different_bundles_are_never_mixed(servers, healthy_cine, tmp
     manifest.write_text(manifest.read_text().replace('"validation": "', '"validation": "Other. '))
     with (
         serving("motion", "--models", manifest.parent) as motion,
-        serving("gateway", "--segmenter", servers["segmenter"], "--motion", motion) as gateway,
+        serving(
+            "gateway", "--segmenter", servers["segmenter"], "--motion", motion.address
+        ) as gateway,
         pytest.raises(ServiceError, match="different bundles"),
     ):
-        Client(gateway).analyze(healthy_cine)
+        Client(gateway.address).analyze(healthy_cine)
 
 
 def test_a_port_in_use_is_one_message(servers):

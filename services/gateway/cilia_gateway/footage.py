@@ -7,6 +7,7 @@ from itertools import chain, compress, islice
 import numpy as np
 
 from cilia_core.arrays import Array
+from cilia_core.calls import checkpoint
 from cilia_core.clips import MAX_CLIP_FRAMES
 from cilia_core.video import Video
 
@@ -37,7 +38,9 @@ class Footage:
         if self._kept is None:
             self._kept = self._read_if_small()
         frames = compress(self._kept or self._read(), self._used)
-        return islice(frames, part.start, part.stop, part.step)
+        for frame in islice(frames, part.start, part.stop, part.step):
+            checkpoint()
+            yield frame
 
     def first_frame(self) -> Array:
         return self._kept[0] if self._kept else next(self._read())

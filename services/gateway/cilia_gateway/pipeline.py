@@ -2,9 +2,11 @@
 
 import math
 import time
-from collections.abc import Generator, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextvars import copy_context
 from itertools import chain
+from typing import TypeVar
 
 import numpy as np
 
@@ -27,11 +29,15 @@ from cilia_gateway.workers import MotionAnalyzer, Segmenter
 REPORT_FORMAT_VERSION = 1
 MAX_VIDEOS = 200
 
+T = TypeVar("T")
+
 
 class Pipeline:
-    def __init__(self, segmenter: Segmenter, motion: MotionAnalyzer) -> None:
+    def __init__(
+        self, segmenter: Segmenter, motion: MotionAnalyzer, *, threads: int | None = None
+    ) -> None:
         self._segmenter, self._motion = segmenter, motion
-        self._pool = ThreadPoolExecutor(available_cores())
+        self._pool = ThreadPoolExecutor(threads or available_cores())
 
     def analyze(
         self, sources: Sequence[Source], options: AnalyzeOptions
@@ -49,14 +55,14 @@ class Pipeline:
         )
         workers: list[Worker] = []
         for index, (source, video) in enumerate(zip(sources, videos, strict=True)):
-            sha256 = self._pool.submit(source.sha256)
+            sha256 = self._submit(source.sha256)
             prepared = Preparation(video, source.rois)
             for stage in _timed(chain(prepared.run(self._segmenter), ["classify"]), report):
                 yield AnalyzeResponse(
                     progress=Progress(video=index, videos=len(videos), stage=stage)
                 )
             started = time.perf_counter()
-            answers = list(self._pool.map(self._motion.analyze, (c.clip for c in prepared.cuts)))
+            answers = self._map(self._motion.analyze, [cut.clip for cut in prepared.cuts])
             report.timings_s["classify"] += time.perf_counter() - started
 
             results = [result for result, _ in answers]
@@ -77,6 +83,18 @@ class Pipeline:
 
     def close(self) -> None:
         self._pool.shutdown(cancel_futures=True)
+
+    def _submit(self, function: Callable[..., T], *arguments: object) -> Future[T]:
+        """On the pool, as a part of the call that is being served."""
+        return self._pool.submit(copy_context().run, function, *arguments)
+
+    def _map(self, function: Callable[..., T], items: Iterable[object]) -> list[T]:
+        futures = [self._submit(function, item) for item in items]
+        try:
+            return [future.result() for future in futures]
+        finally:
+            for future in futures:
+                future.cancel()
 
 
 def _check_request(sources: Sequence[Source], conditions: Conditions) -> None:

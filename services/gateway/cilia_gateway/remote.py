@@ -1,8 +1,10 @@
 """The two workers, over gRPC."""
 
+import weakref
 from collections.abc import Sequence
-from itertools import cycle
+from typing import TypeVar
 
+import grpc
 import numpy as np
 
 from cilia.v1.motion_pb2 import AnalyzeRegionRequest
@@ -11,36 +13,61 @@ from cilia.v1.report_pb2 import Worker
 from cilia.v1.segmenter_pb2 import SegmentRequest
 from cilia.v1.segmenter_pb2_grpc import SegmenterServiceStub
 from cilia_core.arrays import Array
+from cilia_core.calls import CURRENT, Abandoned, Call
 from cilia_core.clips import Clip, ClipResult
-from cilia_core.rpc import calling, open_channel
+from cilia_core.rpc import Connection
+from cilia_core.security import Security
 from cilia_core.stills import Still
 from cilia_core.wire import pack, unpack
 
 _DEADLINE_S = 120
 
+Request = TypeVar("Request")
+Response = TypeVar("Response")
+
 
 class RemoteSegmenter:
-    def __init__(self, addresses: Sequence[str]) -> None:
-        self._replicas = cycle([(a, SegmenterServiceStub(open_channel(a))) for a in addresses])
+    def __init__(self, addresses: Sequence[str], security: Security) -> None:
+        self._connection = Connection("segmenter", addresses, security)
+        self._stub = SegmenterServiceStub(self._connection.channel)
 
     def segment(self, still: Still) -> tuple[Array, Worker]:
         request = SegmentRequest(image=pack(still.image), motion=pack(still.motion))
-        address, stub = next(self._replicas)
-        with calling("segmenter", address):
-            response = stub.Segment(request, timeout=_DEADLINE_S)
+        response = _ask(self._connection, self._stub.Segment, request)
         return unpack(response.mask) > 0, response.worker
 
 
 class RemoteMotionAnalyzer:
-    def __init__(self, addresses: Sequence[str]) -> None:
-        self._replicas = cycle([(a, MotionServiceStub(open_channel(a))) for a in addresses])
+    def __init__(self, addresses: Sequence[str], security: Security) -> None:
+        self._connection = Connection("motion service", addresses, security)
+        self._stub = MotionServiceStub(self._connection.channel)
 
     def analyze(self, clip: Clip) -> tuple[ClipResult, Worker]:
         request = AnalyzeRegionRequest(frames=pack(clip.frames), mask=pack(clip.mask), fps=clip.fps)
-        address, stub = next(self._replicas)
-        with calling("motion service", address):
-            response = stub.AnalyzeRegion(request, timeout=_DEADLINE_S)
-        spectrum = np.array(response.spectrum, np.float32)
-        return ClipResult(
-            response.region, spectrum, unpack(response.frequency_map)
-        ), response.worker
+        response = _ask(self._connection, self._stub.AnalyzeRegion, request)
+        spectrum, frequencies = (
+            np.array(response.spectrum, np.float32),
+            unpack(response.frequency_map),
+        )
+        return ClipResult(response.region, spectrum, frequencies), response.worker
+
+
+def _ask(
+    connection: Connection,
+    method: "grpc.UnaryUnaryMultiCallable[Request, Response]",
+    request: Request,
+) -> Response:
+    """A call that shares the ID, the deadline and the cancellation of the one being served."""
+    call = CURRENT.get() or Call()
+    call.check()
+    answer = method.future(
+        request, min(call.remaining_s, _DEADLINE_S), connection.metadata(call.id)
+    )
+    # Held weakly: an analysis may make thousands of calls, and each holds its clip.
+    pending = weakref.ref(answer)
+    call.on_end(lambda: (future := pending()) and future.cancel())
+    try:
+        with connection.calling():
+            return answer.result()
+    except grpc.FutureCancelledError:
+        raise Abandoned("The call was cancelled.") from None

@@ -1,26 +1,50 @@
 """The gateway over gRPC."""
 
 from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
 
 import grpc
 
 from cilia.v1.gateway_pb2 import AnalyzeRequest, AnalyzeResponse, DescribeRequest, DescribeResponse
 from cilia.v1.gateway_pb2_grpc import GatewayServiceServicer
-from cilia_core.rpc import answering
+from cilia.v1.report_pb2 import Report
+from cilia_core import telemetry
+from cilia_core.serving import Queue
 from cilia_gateway.pipeline import Pipeline
-from cilia_gateway.uploads import receive
+from cilia_gateway.spool import Spool
+from cilia_gateway.uploads import Limits, receive
 
 
 class GatewayServicer(GatewayServiceServicer):
-    def __init__(self, pipeline: Pipeline) -> None:
-        self._pipeline = pipeline
+    def __init__(self, pipeline: Pipeline, queue: Queue, spool: Spool, limits: Limits) -> None:
+        self._pipeline, self._queue, self._spool, self._limits = pipeline, queue, spool, limits
 
     def Analyze(
         self, request_iterator: Iterator[AnalyzeRequest], context: grpc.ServicerContext
     ) -> Iterator[AnalyzeResponse]:
-        with answering(context), receive(request_iterator) as (sources, options):
-            yield from self._pipeline.analyze(sources, options)
+        with self._queue.answering("Analyze", context), self._spool.place() as folder:
+            with telemetry.STAGE_SECONDS.labels("upload").time():
+                upload = receive(request_iterator, Path(folder), self._limits, context.cancel)
+            with self._queue.turn():
+                for event in self._pipeline.analyze(*upload):
+                    if event.HasField("report"):
+                        _audit(event.report, context)
+                    yield event
 
     def Describe(self, request: DescribeRequest, context: grpc.ServicerContext) -> DescribeResponse:
-        with answering(context):
+        with self._queue.answering("Describe", context):
             return DescribeResponse(provenance=self._pipeline.describe())
+
+
+def _audit(report: Report, context: grpc.ServicerContext) -> None:
+    for stage, seconds in report.timings_s.items():
+        telemetry.STAGE_SECONDS.labels(stage).observe(seconds)
+    names: Any = context.auth_context().get("x509_common_name", [])
+    telemetry.log(
+        "audit",
+        caller=next((name.decode(errors="replace") for name in names), None),
+        peer=context.peer(),
+        sha256=[video.sha256 for video in report.videos],
+        bundle=report.provenance.bundle.id,
+    )

@@ -1,47 +1,89 @@
-"""Receives an upload into a private folder that lasts as long as its analysis."""
+"""Receives an upload, within limits of size, number and idle time."""
 
-import tempfile
-from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+import threading
+import time
+from collections.abc import Callable, Generator, Iterable
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
 from cilia.v1.gateway_pb2 import AnalyzeOptions, AnalyzeRequest, VideoHeader
+from cilia_core.calls import checkpoint
 from cilia_core.errors import InputError
 from cilia_core.sources import Part, Source
+from cilia_gateway.pipeline import MAX_VIDEOS
+
+MAX_PARTS = 200_000
+_MAX_HEADER_BYTES = 2048
+_ORDER = "The upload is out of order. Send options, then video, part and chunks."
 
 
-@contextmanager
-def receive(requests: Iterable[AnalyzeRequest]) -> Iterator[tuple[list[Source], AnalyzeOptions]]:
-    with tempfile.TemporaryDirectory(prefix="cilia-upload-") as folder:
-        yield _spool(requests, Path(folder))
+@dataclass(frozen=True)
+class Limits:
+    max_bytes: int
+    idle_s: float
 
 
-def _spool(requests: Iterable[AnalyzeRequest], folder: Path) -> tuple[list[Source], AnalyzeOptions]:
+def receive(
+    requests: Iterable[AnalyzeRequest], folder: Path, limits: Limits, cancel: Callable[[], object]
+) -> tuple[list[Source], AnalyzeOptions]:
+    """Files are named by their number, so no caller's text ever becomes a path."""
     options = AnalyzeOptions()
     videos: list[tuple[VideoHeader, list[Part]]] = []
     file: BinaryIO | None = None
-    with ExitStack() as current:
-        for request in requests:
+    size = parts = 0
+    with ExitStack() as current, closing(_watched(requests, limits.idle_s, cancel)) as steps:
+        for request in steps:
             step = request.WhichOneof("step")
             if step == "chunk" and file:
-                file.write(request.chunk)
+                size += len(chunk := request.chunk)
+                _refuse_over(size, limits.max_bytes, "bytes")
+                file.write(chunk)
                 continue
             current.close()
             file = None
+            _refuse_over(request.ByteSize(), _MAX_HEADER_BYTES, "bytes in a name or header")
             if step == "options" and not videos:
                 options = request.options
             elif step == "video":
                 videos.append((request.video, []))
+                _refuse_over(len(videos), MAX_VIDEOS, "videos")
             elif step == "part" and videos:
-                parts = videos[-1][1]
-                parts.append(Part(request.part, folder / f"{len(videos)}-{len(parts)}"))
-                file = current.enter_context(parts[-1].path.open("xb"))
+                _refuse_over(parts := parts + 1, MAX_PARTS, "files")
+                videos[-1][1].append(Part(request.part, folder / str(parts)))
+                file = current.enter_context((folder / str(parts)).open("xb"))
             else:
-                raise InputError(
-                    "The upload is out of order. Send options, then video, part and chunks."
-                )
-    return [_source(header, parts) for header, parts in videos], options
+                raise InputError(_ORDER)
+    checkpoint()  # a broken stream can end like a finished one
+    return [_source(header, files) for header, files in videos], options
+
+
+def _refuse_over(count: int, limit: int, what: str) -> None:
+    if count > limit:
+        raise InputError(f"The upload is over this gateway's limit of {limit} {what}. Send less.")
+
+
+def _watched(
+    requests: Iterable[AnalyzeRequest], idle_s: float, cancel: Callable[[], object]
+) -> Generator[AnalyzeRequest]:
+    """gRPC has no timeout for one read, so a thread cancels a call that has fallen silent."""
+    heard, finished = time.monotonic(), threading.Event()
+
+    def watch() -> None:
+        while not finished.wait(heard + idle_s - time.monotonic()):
+            if time.monotonic() >= heard + idle_s:
+                cancel()
+                return
+
+    threading.Thread(target=watch, daemon=True).start()
+    try:
+        for request in requests:
+            checkpoint()
+            yield request
+            heard = time.monotonic()
+    finally:
+        finished.set()
 
 
 def _source(header: VideoHeader, parts: list[Part]) -> Source:

@@ -1,65 +1,143 @@
 """cilia-serve."""
 
 import os
-import re
 import signal
+import threading
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
+from cilia_core import security_options as tls
 from cilia_core.commands import new_app, reporting_errors
+from cilia_core.errors import ServiceError
+from cilia_core.security import Security
 from cilia_core.vocabulary import Device
 from cilia_host.roles import ADDRESSES, Role
 
-_DRAIN_S = 25
+app = new_app("Serve Cilia over gRPC. Each option is also read from its CILIA_* variable.")
 
-app = new_app()
+_SUMMARIES = {
+    Role.SEGMENTER: "Find cilia in images.",
+    Role.MOTION: "Measure and classify regions.",
+    Role.GATEWAY: "Turn videos into Reports, by way of the two workers.",
+    Role.ALL: "Run all three services in one process, on one port.",
+}
+
+
+def _option(name: str, metavar: str | None, text: str, **limits: Any) -> Any:
+    return typer.Option(envvar=f"CILIA_{name}", metavar=metavar, help=text, **limits)
+
+
+def serve(
+    context: typer.Context,
+    listen: Annotated[
+        str | None,
+        _option("LISTEN", "HOST:PORT", "By default 127.0.0.1, on 50051, 50052 or 50053."),
+    ] = None,
+    segmenter: Annotated[
+        str, _option("SEGMENTER", "ADDR,...", "A gateway's segmenters.")
+    ] = ADDRESSES[Role.SEGMENTER],
+    motion: Annotated[
+        str, _option("MOTION", "ADDR,...", "A gateway's motion services.")
+    ] = ADDRESSES[Role.MOTION],
+    models: Annotated[
+        Path | None, _option("MODELS", "DIR", "By default the shipped bundle.")
+    ] = None,
+    device: Annotated[
+        Device, _option("DEVICE", None, "With cuda, fail rather than fall back.")
+    ] = Device.AUTO,
+    health_listen: Annotated[
+        str | None, _option("HEALTH_LISTEN", "HOST:PORT", "For health checks in plain text.")
+    ] = None,
+    metrics_listen: Annotated[
+        str | None, _option("METRICS_LISTEN", "HOST:PORT", "For Prometheus.")
+    ] = None,
+    concurrency: Annotated[
+        int | None, _option("CONCURRENCY", "N", "Calls at work; by default the cores.", min=1)
+    ] = None,
+    queue: Annotated[int, _option("QUEUE", "N", "Calls that may wait.", min=0)] = 16,
+    spool: Annotated[
+        Path | None, _option("SPOOL", "DIR", "For uploads; by default the temporary folder.")
+    ] = None,
+    max_upload_gb: Annotated[float, _option("MAX_UPLOAD_GB", "N", "For one patient.", min=0)] = 32,
+    upload_idle: Annotated[
+        float, _option("UPLOAD_IDLE", "SECONDS", "Silence that ends an upload.", min=0.1)
+    ] = 60,
+    max_connection_age: Annotated[
+        float,
+        _option("MAX_CONNECTION_AGE", "SECONDS", "Until callers look again.", min=1, max=86400),
+    ] = 30,
+    drain: Annotated[
+        float, _option("DRAIN", "SECONDS", "For calls in hand after SIGTERM.", min=0)
+    ] = 50,
+    tls_cert: tls.Cert = None,
+    tls_key: tls.Key = None,
+    tls_ca: tls.Authority = None,
+    tls_client_ca: tls.ClientAuthority = None,
+    token_file: tls.TokenFile = None,
+    insecure: tls.Insecure = False,
+) -> None:
+    os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+    stop = threading.Event()
+    for number in signal.SIGINT, signal.SIGTERM:
+        signal.signal(number, lambda *_: stop.set())
+    from cilia_gateway.uploads import Limits
+    from cilia_host import servers, services
+
+    role, limits = Role(context.info_name or ""), Limits(round(max_upload_gb * 1e9), upload_idle)
+    work = services.Work(
+        role, _split(segmenter), _split(motion), models, device, concurrency, queue, spool, limits
+    )
+    with reporting_errors():
+        security = Security.configured(
+            tls_ca=tls_ca,
+            tls_cert=tls_cert,
+            tls_key=tls_key,
+            tls_client_ca=tls_client_ca,
+            token_file=token_file,
+            insecure=insecure,
+        )
+        addresses = listen or ADDRESSES[role], health_listen, metrics_listen
+        servers.serve(work, servers.Network(*addresses, security, max_connection_age, drain), stop)
+
+
+for _role, _summary in _SUMMARIES.items():
+    app.command(_role.value, help=_summary)(serve)
 
 
 @app.command()
-def serve(
-    role: Annotated[Role, typer.Argument(help="The service to run, or all three on one port.")],
-    listen: Annotated[
-        str | None,
-        typer.Option(
-            envvar="CILIA_LISTEN",
-            metavar="HOST:PORT",
-            help="By default 127.0.0.1, on 50051 (gateway, all), 50052 or 50053 (the workers).",
-        ),
+def certs(
+    folder: Annotated[Path, typer.Argument(metavar="DIR")],
+    host: Annotated[
+        list[str] | None, typer.Option(help="Another name or address of the servers; repeatable.")
     ] = None,
-    segmenter: Annotated[
-        str,
-        typer.Option(envvar="CILIA_SEGMENTER", metavar="ADDR,...", help="A gateway's segmenters."),
-    ] = ADDRESSES[Role.SEGMENTER],
-    motion: Annotated[
-        str,
-        typer.Option(
-            envvar="CILIA_MOTION", metavar="ADDR,...", help="A gateway's motion services."
-        ),
-    ] = ADDRESSES[Role.MOTION],
-    models: Annotated[
-        Path | None,
-        typer.Option(envvar="CILIA_MODELS", metavar="DIR", help="A bundle other than the shipped."),
-    ] = None,
-    device: Annotated[
-        Device, typer.Option(envvar="CILIA_DEVICE", help="With cuda, fail rather than fall back.")
-    ] = Device.AUTO,
 ) -> None:
-    """Serve Cilia over gRPC until interrupted."""
-    os.environ.setdefault("GRPC_VERBOSITY", "NONE")
-    from cilia_host.servers import Settings, start
+    """Make a certificate authority, certificates and a token for a trial."""
+    from cilia_host.certificates import VALID_DAYS, write_certificates
 
-    listen = listen or ADDRESSES[role]
-    if not re.fullmatch(r".+:\d{1,5}", listen):
-        raise typer.BadParameter("give it as HOST:PORT.", param_hint="--listen")
-    settings = Settings(role, listen, _split(segmenter), _split(motion), models, device)
+    if (folder / "ca.pem").exists():
+        typer.echo(f"{folder} already holds certificates, which were left as they are.")
+        return
     with reporting_errors():
-        server, address = start(settings)
-    for number in signal.SIGINT, signal.SIGTERM:
-        signal.signal(number, lambda *_: server.stop(_DRAIN_S))
-    typer.echo(f"Serving {role} on {address}", err=True)
-    server.wait_for_termination()
+        write_certificates(folder, host or [])
+    typer.echo(f"Wrote certificates to {folder}, valid for {VALID_DAYS} days.")
+
+
+@app.command()
+def probe(address: Annotated[str, typer.Argument(metavar="HOST:PORT")]) -> None:
+    """Exit with 0 if the server with this --health-listen is ready, and else with 1."""
+    from grpc_health.v1 import health_pb2, health_pb2_grpc
+
+    from cilia_core.rpc import Connection
+
+    with reporting_errors():
+        connection = Connection("server", [address], Security(insecure=True))
+        with connection.calling():
+            stub: Any = health_pb2_grpc.HealthStub(connection.channel)
+            answer = stub.Check(health_pb2.HealthCheckRequest(), timeout=3)
+        if answer.status != answer.SERVING:
+            raise ServiceError(f"The server at {address} is not ready.")
 
 
 def _split(addresses: str) -> list[str]:

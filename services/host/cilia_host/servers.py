@@ -1,82 +1,116 @@
-"""Starts a gRPC server for one service, or for all three."""
+"""Runs one service, or all three, with the ports for probes and metrics."""
 
-from collections.abc import Sequence
+import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from dataclasses import dataclass
-from pathlib import Path
 
 import grpc
+import prometheus_client
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
-from cilia.v1.gateway_pb2_grpc import add_GatewayServiceServicer_to_server
-from cilia.v1.motion_pb2_grpc import add_MotionServiceServicer_to_server
-from cilia.v1.segmenter_pb2_grpc import add_SegmenterServiceServicer_to_server
-from cilia_core.bundle import Bundle
-from cilia_core.cores import available_cores
+from cilia_core import telemetry
 from cilia_core.errors import ServiceError
-from cilia_core.rpc import SERVER_OPTIONS
-from cilia_core.vocabulary import Device
-from cilia_gateway.pipeline import Pipeline
-from cilia_gateway.remote import RemoteMotionAnalyzer, RemoteSegmenter
-from cilia_gateway.servicer import GatewayServicer
-from cilia_host.roles import Role
-from cilia_motion.analyzer import LocalMotionAnalyzer
-from cilia_motion.servicer import MotionServicer
-from cilia_segmenter.segmenter import LocalSegmenter
-from cilia_segmenter.servicer import SegmenterServicer
+from cilia_core.rpc import MAX_MESSAGE_BYTES, read_pem
+from cilia_core.security import Security, split_address
+from cilia_host.guard import TokenGuard
+from cilia_host.services import Services, Work
+
+_SPARE_THREADS = 8
+"""Beyond the queues, so that a refusal or a health check never waits for a thread."""
 
 
 @dataclass(frozen=True)
-class Settings:
-    role: Role
+class Network:
     listen: str
-    segmenters: Sequence[str]
-    motions: Sequence[str]
-    models: Path | None
-    device: Device
+    health_listen: str | None
+    metrics_listen: str | None
+    security: Security
+    max_connection_age_s: float
+    drain_s: float
 
 
-def start(settings: Settings) -> tuple[grpc.Server, str]:
-    """A running server with its models loaded, and its address. Port 0 takes any free one."""
-    server = grpc.server(ThreadPoolExecutor(2 * available_cores()), options=SERVER_OPTIONS)
-    names = _add_services(server, settings)
-
+def serve(work: Work, network: Network, stop: threading.Event) -> None:
+    """Until `stop` is set; then finish the calls in hand, and take no more."""
+    network.security.check_listening(network.listen)
     checks = health.HealthServicer()
-    for name in names:
-        checks.set(name, health_pb2.HealthCheckResponse.SERVING)
-    health_pb2_grpc.add_HealthServicer_to_server(checks, server)
-    reflection.enable_server_reflection([*names, health.SERVICE_NAME], server)
+    checks.set("", health_pb2.HealthCheckResponse.NOT_SERVING)
+    with ExitStack() as running:
+        addresses = {}
+        if network.health_listen:  # in plain text, since Kubernetes probes cannot use TLS
+            probes = grpc.server(ThreadPoolExecutor(2), options=[("grpc.so_reuseport", 0)])
+            health_pb2_grpc.add_HealthServicer_to_server(checks, probes)
+            addresses["health"] = _start(probes, network.health_listen, None)
+            running.callback(probes.stop, None)
+        if network.metrics_listen:
+            addresses["metrics"] = _start_metrics(network.metrics_listen)
 
+        services = Services(work, network.security)
+        running.callback(services.close)
+        server = _new_server(network, services.capacity + _SPARE_THREADS)
+        names = services.add_to(server)
+        health_pb2_grpc.add_HealthServicer_to_server(checks, server)
+        reflection.enable_server_reflection([*names, health.SERVICE_NAME], server)
+        address = _start(server, network.listen, _credentials(network.security))
+        for name in "", *names:
+            checks.set(name, health_pb2.HealthCheckResponse.SERVING)
+        telemetry.log("serving", role=work.role, address=address, **addresses)
+
+        while not stop.wait(1):  # on Windows, a wait without end would not see Ctrl+C
+            pass
+        checks.enter_graceful_shutdown()
+        telemetry.log("draining")
+        server.stop(network.drain_s).wait()
+
+
+def _new_server(network: Network, threads: int) -> grpc.Server:
+    token = network.security.token
+    return grpc.server(
+        ThreadPoolExecutor(threads),
+        interceptors=[TokenGuard(token)] if token else [],
+        maximum_concurrent_rpcs=threads,
+        options=[
+            ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
+            # By default two servers may share a port, and would silently split its calls.
+            ("grpc.so_reuseport", 0),
+            ("grpc.http2.min_ping_interval_without_data_ms", 10_000),
+            # A caller that has to reconnect looks the name up again, and so finds new replicas.
+            ("grpc.max_connection_age_ms", round(1000 * network.max_connection_age_s)),
+        ],
+    )
+
+
+def _credentials(security: Security) -> grpc.ServerCredentials | None:
+    if not (security.tls_key and security.tls_cert):
+        return None
+    pair = security.tls_key.read_bytes(), security.tls_cert.read_bytes()
+    callers = read_pem(security.tls_client_ca)
+    return grpc.ssl_server_credentials([pair], callers, require_client_auth=callers is not None)
+
+
+def _start(server: grpc.Server, address: str, credentials: grpc.ServerCredentials | None) -> str:
+    """The address that it got: port 0 takes any free one."""
+    split_address(address)
     try:
-        port = server.add_insecure_port(settings.listen)
+        if credentials:
+            port = server.add_secure_port(address, credentials)
+        else:
+            port = server.add_insecure_port(address)
     except RuntimeError:
-        raise ServiceError(
-            f"Cannot listen on {settings.listen}. Check that it is this machine's and is free."
-        ) from None
+        raise _taken(address) from None
     server.start()
-    return server, f"{settings.listen.rpartition(':')[0]}:{port}"
+    return f"{address.rpartition(':')[0]}:{port}"
 
 
-def _add_services(server: grpc.Server, settings: Settings) -> list[str]:
-    role, names = settings.role, []
-    if role is Role.GATEWAY:
-        pipeline = Pipeline(
-            RemoteSegmenter(settings.segmenters), RemoteMotionAnalyzer(settings.motions)
-        )
-    else:
-        bundle = Bundle.load(settings.models)
-    if role in (Role.SEGMENTER, Role.ALL):
-        segmenter = LocalSegmenter(bundle, settings.device)
-        add_SegmenterServiceServicer_to_server(SegmenterServicer(segmenter), server)
-        names.append("cilia.v1.SegmenterService")
-    if role in (Role.MOTION, Role.ALL):
-        motion = LocalMotionAnalyzer(bundle, settings.device)
-        add_MotionServiceServicer_to_server(MotionServicer(motion), server)
-        names.append("cilia.v1.MotionService")
-    if role is Role.ALL:
-        pipeline = Pipeline(segmenter, motion)
-    if role in (Role.GATEWAY, Role.ALL):
-        add_GatewayServiceServicer_to_server(GatewayServicer(pipeline), server)
-        names.append("cilia.v1.GatewayService")
-    return names
+def _start_metrics(address: str) -> str:
+    host, port = split_address(address)
+    try:
+        server, _ = prometheus_client.start_http_server(port, host)
+    except OSError:
+        raise _taken(address) from None
+    return f"{address.rpartition(':')[0]}:{server.server_port}"
+
+
+def _taken(address: str) -> ServiceError:
+    return ServiceError(f"Cannot listen on {address}. Check that it is this machine's and is free.")

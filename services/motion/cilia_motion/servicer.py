@@ -7,19 +7,19 @@ from cilia.v1.motion_pb2 import AnalyzeRegionRequest, AnalyzeRegionResponse
 from cilia.v1.motion_pb2_grpc import MotionServiceServicer
 from cilia_core.clips import CLIP_SIZE_PX, MAX_CLIP_FRAMES, MIN_CLIP_FRAMES, MIN_FPS, Clip
 from cilia_core.errors import InputError
-from cilia_core.rpc import answering
+from cilia_core.serving import Queue
 from cilia_core.wire import pack, unpack, unpack_stack
 from cilia_motion.analyzer import LocalMotionAnalyzer
 
 
 class MotionServicer(MotionServiceServicer):
-    def __init__(self, analyzer: LocalMotionAnalyzer) -> None:
-        self._analyzer = analyzer
+    def __init__(self, analyzer: LocalMotionAnalyzer, queue: Queue) -> None:
+        self._analyzer, self._queue = analyzer, queue
 
     def AnalyzeRegion(
         self, request: AnalyzeRegionRequest, context: grpc.ServicerContext
     ) -> AnalyzeRegionResponse:
-        with answering(context):
+        with self._queue.answering("AnalyzeRegion", context), self._queue.turn():
             result, worker = self._analyzer.analyze(_clip(request))
         return AnalyzeRegionResponse(
             region=result.region,

@@ -9,6 +9,7 @@ import numpy as np
 from cilia.v1.report_pb2 import Worker
 from cilia_core.arrays import Array, resize, stretch
 from cilia_core.bundle import Bundle
+from cilia_core.calls import checkpoint
 from cilia_core.runtime import load_graph
 from cilia_core.stills import Still, fringe_width_px
 from cilia_core.vocabulary import Device
@@ -66,6 +67,7 @@ def run_tiled(graph: Network, planes: Array) -> Array:
     """The network's output for (2, height, width), in memory that does not grow with the image."""
     probability = np.empty(planes.shape[1:], np.float32)
     for (rows, top), (columns, left) in product(*map(_tiles, planes.shape[1:])):
+        checkpoint()
         tile = graph(planes=np.ascontiguousarray(planes[None, :, rows, columns]))["cilia"][0]
         # Each tile overwrites the far margin of the one before it.
         probability[rows, columns][top:, left:] = tile[top:, left:]

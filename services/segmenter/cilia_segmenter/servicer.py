@@ -6,20 +6,22 @@ import numpy as np
 from cilia.v1.segmenter_pb2 import SegmentRequest, SegmentResponse
 from cilia.v1.segmenter_pb2_grpc import SegmenterServiceServicer
 from cilia_core.errors import InputError
-from cilia_core.rpc import answering
+from cilia_core.serving import Queue
 from cilia_core.stills import Still
+from cilia_core.video import check_size
 from cilia_core.wire import pack, unpack
 from cilia_segmenter.segmenter import LocalSegmenter
 
 
 class SegmenterServicer(SegmenterServiceServicer):
-    def __init__(self, segmenter: LocalSegmenter) -> None:
-        self._segmenter = segmenter
+    def __init__(self, segmenter: LocalSegmenter, queue: Queue) -> None:
+        self._segmenter, self._queue = segmenter, queue
 
     def Segment(self, request: SegmentRequest, context: grpc.ServicerContext) -> SegmentResponse:
-        with answering(context):
+        with self._queue.answering("Segment", context), self._queue.turn():
             still = Still(unpack(request.image), unpack(request.motion))
             if still.image.shape != still.motion.shape or not np.isfinite(still.image).all():
                 raise InputError("The image must be finite, and of the size of its motion map.")
+            check_size(request.image.width, request.image.height, 1)
             mask, worker = self._segmenter.segment(still)
         return SegmentResponse(mask=pack(mask), worker=worker)

@@ -1,0 +1,19 @@
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources: [../../service]
+nameSuffix: -gateway
+labels: [{ pairs: { app.kubernetes.io/component: gateway }, includeSelectors: true }]
+images: [{ name: cilia, newName: cilia-gateway, newTag: 0.1.0 }]
+patches:
+  - patch: |
+      apiVersion: apps/v1
+      kind: Deployment
+      metadata: { name: cilia }
+      spec:
+        template:
+          spec:
+            containers:
+              - name: cilia
+                env:
+                  - { name: CILIA_SEGMENTER, value: "cilia-segmenter:50051" }
+                  - { name: CILIA_MOTION, value: "cilia-motion:50051" }

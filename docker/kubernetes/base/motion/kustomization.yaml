@@ -1,0 +1,6 @@
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources: [../../service]
+nameSuffix: -motion
+labels: [{ pairs: { app.kubernetes.io/component: motion }, includeSelectors: true }]
+images: [{ name: cilia, newName: cilia-motion, newTag: 0.1.0 }]
