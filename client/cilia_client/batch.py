@@ -13,12 +13,13 @@ from cilia_client.client import Client
 from cilia_core.cohorts import Patient
 from cilia_core.errors import CiliaError, InputError
 from cilia_core.files import write_atomically
-from cilia_reports.folder import Format, ReportFolder
+from cilia_reports.folder import Format, Occupied, ReportFolder
 from cilia_reports.tables import patient_row, to_csv, to_tables
 
 SUMMARY = "summary.csv"
+_COLUMNS = [*patient_row(Report()), "folder", "error"]
 _RECEIPT = ".finished"
-"""Written last into a patient's folder: a digest of all that its Report depends on."""
+"""Written last into a patient's folder: a digest of its inputs and outputs, and of each path."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,12 @@ class Batch:
     ) -> None:
         if (out / "report.json").exists():
             raise InputError(f"{out} holds one patient's report. Choose another folder for --out.")
+        tables = dict(to_tables([])) if Format.CSV in formats else {}
+        for name, header in (tables | {SUMMARY: to_csv([], _COLUMNS)}).items():
+            if (out / name).exists() and not (out / name).read_bytes().startswith(header):
+                raise Occupied(
+                    f"{out / name} is not a table that Cilia wrote. Choose another --out."
+                )
         self._client, self._out, self._formats, self._conditions = client, out, formats, conditions
         made = client.describe()
         self._software = made.version, made.bundle.id
@@ -56,35 +63,42 @@ class Batch:
             return self._analyze(patient)
         except CiliaError as error:
             return Outcome(patient.id, error=str(error))
-        except OSError as error:
-            return Outcome(patient.id, error=f"{error.filename}: {error.strerror}.")
+        except Exception as error:  # one patient's trouble, whatever it is, must not stop the rest
+            return Outcome(patient.id, error=f"{type(error).__name__}: {error}")
 
     def _analyze(self, patient: Patient) -> Outcome:
-        if patient.problem:
-            raise patient.problem
         options = AnalyzeOptions(patient=patient.id, conditions=self._conditions)
         if patient.temperature_c is not None:
             options.conditions.temperature_c = patient.temperature_c
-        folder = ReportFolder(self._out / folder_name(patient.id), self._formats)
-        receipt, digest = folder.path / _RECEIPT, self._digest(patient, options)
-        finished = receipt.is_file() and receipt.read_bytes() == digest + folder.listing()
-        if finished and (report := folder.stored()):
+        path = self._out / folder_name(patient.id)
+        receipt = path / _RECEIPT
+        finished, *known = receipt.read_text().split("\n") if receipt.exists() else [""]
+        places = [_hashed(source.parts[0].path.resolve()) for source in patient.sources]
+        # IDs such as 1 and 2 recur from day to day, so an equal ID alone replaces nothing.
+        folder = ReportFolder(path, self._formats, trusts_id=not set(known).isdisjoint(places))
+        inputs = self._inputs(patient, options)
+        if finished == _hashed(inputs, folder.listing()) and (report := folder.stored()):
             return Outcome(patient.id, report, reused=True)
 
-        folder.check(patient.id)
-        receipt.unlink(missing_ok=True)
-        report = self._client.run(patient.sources, options, folder)
-        write_atomically(receipt, digest + folder.listing())
+        try:
+            if patient.problem:
+                raise patient.problem
+            report = self._client.run(patient.sources, options, folder)
+        except InputError as error:
+            if folder.trusts_id and not isinstance(error, Occupied):
+                folder.retire()
+            raise
+        write_atomically(receipt, "\n".join([_hashed(inputs, folder.listing()), *places]).encode())
         return Outcome(patient.id, report)
 
-    def _digest(self, patient: Patient, options: AnalyzeOptions) -> bytes:
+    def _inputs(self, patient: Patient, options: AnalyzeOptions) -> object:
         """Files count as changed when their size or times do, as in make and rsync."""
         videos = [
             (source.name, source.fps, source.pixel_size_um, [_state(p.path) for p in source.parts])
             for source in patient.sources
         ]
-        inputs = self._software, sorted(self._formats), options.SerializeToString(), videos
-        return hashlib.sha256(ascii(inputs).encode()).hexdigest().encode()
+        known = options.SerializeToString()
+        return self._software, sorted(self._formats), known, videos, str(patient.problem)
 
     def _summarise(self, outcomes: Sequence[Outcome]) -> None:
         rows = [
@@ -93,11 +107,14 @@ class Batch:
             else {"patient": o.patient, "error": o.error}
             for o in outcomes
         ]
-        columns = [*patient_row(Report()), "folder", "error"]
-        write_atomically(self._out / SUMMARY, to_csv(rows, columns))
+        write_atomically(self._out / SUMMARY, to_csv(rows, _COLUMNS))
         if Format.CSV in self._formats:
             for name, table in to_tables([o.report for o in outcomes if o.report]):
                 write_atomically(self._out / name, table)
+
+
+def _hashed(*values: object) -> str:
+    return hashlib.sha256(ascii(values).encode()).hexdigest()
 
 
 def _state(path: Path) -> tuple[object, ...]:

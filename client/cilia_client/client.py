@@ -8,13 +8,14 @@ from typing import Protocol, Self
 
 from cilia.v1.gateway_pb2 import AnalyzeOptions, AnalyzeResponse, Progress
 from cilia.v1.report_pb2 import Conditions, Provenance, Report
-from cilia_core.errors import ServiceError
+from cilia_core.errors import InputError, ServiceError
 from cilia_core.security import Security
 from cilia_core.sources import Roi, Source, collect
 from cilia_core.vocabulary import Device
 from cilia_reports.folder import Format, ReportFolder
 
 TIMEOUT_S = 900.0
+_MAX_ID_LENGTH = 400
 
 StrPath = str | os.PathLike[str]
 OnProgress = Callable[[Progress], None]
@@ -86,7 +87,10 @@ class Client:
         known = conditions(normal_range_hz, temperature_c, sample)
         folder = None if out is None else ReportFolder(Path(out), set(map(Format, formats)))
         return self.run(
-            sources, AnalyzeOptions(patient=patient, conditions=known), folder, on_progress
+            sources,
+            AnalyzeOptions(patient=_checked(patient), conditions=known),
+            folder,
+            on_progress,
         )
 
     def run(
@@ -139,3 +143,9 @@ def conditions(
         temperature_c=temperature_c,
         sample=sample or "",
     )
+
+
+def _checked(patient: str) -> str:
+    if len(patient) > _MAX_ID_LENGTH or patient != patient.encode(errors="replace").decode():
+        raise InputError(f"A patient ID must be UTF-8 text of {_MAX_ID_LENGTH} characters at most.")
+    return patient

@@ -36,7 +36,7 @@ DeviceChoice = Annotated[
     Device | None, typer.Option(help="By default auto. With cuda, fail rather than fall back.")
 ]
 Timeout = Annotated[
-    float, typer.Option(min=1, metavar="SECONDS", help="For a patient, with --server.")
+    float, typer.Option(min=1, max=3600, metavar="SECONDS", help="For a patient, with --server.")
 ]
 Formats = Annotated[
     list[str] | None,

@@ -9,7 +9,7 @@ CLIP_SIZE_PX = 64
 CILIUM_LENGTH_PX = 20
 """Every clip is brought to this scale, so that no feature depends on the magnification."""
 MIN_CLIP_FRAMES, MAX_CLIP_FRAMES = 32, 512
-MIN_FPS = 90
+MIN_FPS = 89
 """Below this, a healthy stroke at 37 °C takes two frames, which no flow can follow."""
 
 

@@ -80,7 +80,7 @@ def _from_folders(
         for entry in entries(group):
             if entry.suffix.lower() in VIDEO_SUFFIXES and entry.is_file():
                 raise InputError(f"{entry} is in no patient's folder. Move it into one.")
-            if not entry.is_dir() or (skip and skip.resolve() == entry.resolve()):
+            if not entry.is_dir():
                 continue
             if group is root and entry.name.lower() in _LABELS:
                 groups.append((Label(entry.name.lower()), entry))
@@ -92,6 +92,10 @@ def _from_folders(
                 patient.sources = collect([entry], fps=fps, pixel_size_um=pixel_size_um)
             except InputError as error:
                 patient.problem = error
+            if skip and skip.resolve() == entry.resolve():
+                if patient.sources:
+                    raise InputError(f"{entry} holds videos. Choose another folder for --out.")
+                del patients[patient.id]
     if not patients:
         raise InputError(f"{root}: it holds no patient folders. Give one for each, or a sheet.")
     return list(patients.values())

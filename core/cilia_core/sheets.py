@@ -36,7 +36,7 @@ class Row:
             return None
         if not re.fullmatch(r"[-+]?\d*[.,]?\d+([eE][-+]?\d+)?", text):
             raise self.error(f"{column} is {text!r}. Give a number, without a unit.")
-        if column == "fps" and re.fullmatch(r"[1-9]\d?[.,]\d00", text):
+        if column == "fps" and re.fullmatch(r"[1-9]\d?[.,]\d{3}", text):
             raise self.error(f"fps is {text!r}, which may mean thousands. Write it plainly.")
         return float(text.replace(",", "."))
 
@@ -63,13 +63,17 @@ def read_sheet(path: Path, required: Collection[str]) -> list[Row]:
 
 def _column(heading: str) -> str:
     """'Patient ID' and 'Pixel size (µm)' are patient and pixel_size. No other unit is dropped."""
-    name = "_".join(re.findall(r"\w+", heading.casefold().replace("_", " ")))
-    return re.sub(r"_(id|um|μm|microns|c)$", "", name)
+    name = "_".join(re.findall(r"[^\W_]+", heading.casefold()))
+    name = re.sub(r"_(id|c|fps|hz|(um|μm|microns?)(_(per_)?(px|pixel))?)$", "", name)
+    return "fps" if name in ("frame_rate", "framerate", "frames_per_second") else name
 
 
 def _rows(path: Path, header: list[str], lines: Lines, required: Collection[str]) -> list[Row]:
     if twice := [name for name in header if name and header.count(name) > 1]:
         raise InputError(f"{path}: two columns are named {twice[0]}. Rename one.")
+    for name in header:
+        if name.startswith(("pixel_size_", "frame_rate_", "fps_", "temperature_")):
+            raise InputError(f"{path}: the unit of {name} is unclear. Use µm, fps and °C.")
     rows = []
     for line, cells in lines:
         row = Row(path, line, dict(zip(header, cells, strict=False)))
@@ -126,7 +130,9 @@ def _worksheets(path: Path) -> list[Lines]:
                 for sheet in sheets
                 if sheet.sheet_state == "visible"
             ]
-    except (zipfile.BadZipFile, KeyError, ValueError, SyntaxError):
+    except InputError:
+        raise
+    except Exception:  # of any class, from the zip, its compression or the XML
         raise InputError(f"{path}: it is not a valid workbook. Save it again.") from None
     return [enumerate(table, 1) for table in tables]
 

@@ -9,10 +9,25 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from cilia_core.errors import InputError
+from cilia_core.numbering import natural_key, numbered_series
 
 _TIFF_SUFFIXES = {".tif", ".tiff"}
 IMAGE_SUFFIXES = {".bmp", ".jpeg", ".jpg", ".png"} | _TIFF_SUFFIXES
 VIDEO_SUFFIXES = {".avi", ".btf", ".cine", ".dcm", ".m4v", ".mkv", ".mov", ".mp4", ".nd2", ".npy"}
+VIDEO_SUFFIXES |= {
+    ".czi",
+    ".ims",
+    ".lif",
+    ".mpeg",
+    ".mpg",
+    ".mraw",
+    ".oib",
+    ".seq",
+    ".webm",
+    ".wmv",
+}
+"""Those that cannot be read are among them, so that they are refused and not passed over."""
+OUR_TIFFS = re.compile(r"video-\d+-(mask|frequency)\.tif")
 HEADER_SUFFIX = ".chd"
 _MIN_SERIES = 8
 """Fewer numbered images than this are snapshots beside the videos, not a video."""
@@ -65,7 +80,7 @@ def collect(
     """The videos at some paths. A folder of images is one video; a folder of movies is several."""
     videos = {  # by their real paths, so that a video given twice votes once
         files[0].resolve(): Source(
-            name_of(path),
+            _name_within(Path(given), path),
             tuple(Part(name_of(file), file) for file in files),
             fps,
             pixel_size_um,
@@ -82,12 +97,17 @@ def collect(
 def entries(folder: Path) -> list[Path]:
     """In natural order, less what operating systems and file servers hide there."""
     shown = (p for p in folder.iterdir() if not p.name.startswith((".", "@", "__MACOSX")))
-    return sorted(shown, key=_natural)
+    return sorted(shown, key=natural_key)
 
 
 def name_of(path: Path) -> str:
     """A name that protobuf can hold, even where the file system's bytes are not UTF-8."""
     return os.fsencode(path.name or path.resolve().name).decode(errors="replace")
+
+
+def _name_within(given: Path, path: Path) -> str:
+    folders = path.relative_to(given).parent.parts
+    return "/".join(map(name_of, [*map(Path, folders), path]))
 
 
 def _videos_at(path: Path) -> list[tuple[Path, list[Path]]]:
@@ -111,13 +131,17 @@ def _videos_in(folder: Path, *, depth: int) -> list[tuple[Path, list[Path]]]:
     files = [entry for entry in inside if entry.is_file()]
     whole = [file for file in files if file.suffix.lower() in VIDEO_SUFFIXES]
     sequences = []
-    for series in _numbered_series(file for file in files if file.suffix.lower() in IMAGE_SUFFIXES):
-        if len(series) < _MIN_SERIES or _is_stack(series[0]):
-            whole += filter(_is_stack, series)
+    images = (
+        f for f in files if f.suffix.lower() in IMAGE_SUFFIXES and not OUR_TIFFS.fullmatch(f.name)
+    )
+    for series in numbered_series(images):
+        if len(series) < _MIN_SERIES or any(map(_is_stack, series[:: len(series) // _MIN_SERIES])):
+            # One that is damaged stays, to fail in plain sight.
+            whole += [image for image in series if _is_stack(image) is not False]
         else:
             sequences.append(series)
 
-    videos = [(file, [file, *_header_of(file)]) for file in sorted(whole, key=_natural)]
+    videos = [(file, [file, *_header_of(file)]) for file in sorted(whole, key=natural_key)]
     headers = [file for file in files if file.suffix.lower() == HEADER_SUFFIX]
     for series in sequences:
         if len(sequences) == 1 and not whole:
@@ -138,7 +162,7 @@ def _header_of(video: Path) -> list[Path]:
     return [path for path in beside if path.is_file()][:1]
 
 
-def _is_stack(image: Path) -> bool:
+def _is_stack(image: Path) -> bool | None:
     if image.suffix.lower() not in _TIFF_SUFFIXES:
         return False
     from cilia_core.readers.tiff import is_stack
@@ -146,18 +170,5 @@ def _is_stack(image: Path) -> bool:
     return is_stack(image)
 
 
-def _numbered_series(images: Iterable[Path]) -> Iterable[list[Path]]:
-    """Images whose names differ only in their last number."""
-    series: dict[str, list[Path]] = {}
-    for image in images:
-        series.setdefault(re.sub(r"\d+(?=\D*$)", "#", image.name.lower()), []).append(image)
-    return series.values()
-
-
 def _stem(path: Path) -> str:
     return re.sub(r"[-_ ]*\d{3,}$", "", path.stem.lower())
-
-
-def _natural(path: Path) -> list[int | str]:
-    pieces = re.split(r"(\d+)", path.name.lower())
-    return [int(piece) if index % 2 else piece for index, piece in enumerate(pieces)]

@@ -44,6 +44,10 @@ def check_size(width: int, height: int, frames: int) -> None:
         raise InputError(f"it has {frames} frames, over the limit of {MAX_FRAMES}. Trim it.")
 
 
+def truncated() -> InputError:
+    return InputError("the file is truncated: it ends before its header says. Copy it again.")
+
+
 def regular_run(times: Array) -> tuple[range, float | None]:
     """The longest run of evenly spaced frames, and their rate if the times give one.
 
@@ -53,9 +57,19 @@ def regular_run(times: Array) -> tuple[range, float | None]:
     forward = np.sort(intervals[intervals > 0])
     if 2 * len(forward) <= len(intervals):
         return range(len(times)), None
+    if _rounded_to_milliseconds(times):
+        return range(len(times)), float(1 / np.polyfit(np.arange(len(times)), times, 1)[0])
     usual = forward[(len(forward) - 1) // 2]
     breaks = np.flatnonzero(~((intervals > 0.45 * usual) & (intervals < 1.6 * usual)))
     starts, stops = np.append(0, breaks + 1), np.append(breaks + 1, len(times))
     longest = np.argmax(stops - starts)
     run = range(starts[longest], stops[longest])
     return run, float((len(run) - 1) / (times[run[-1]] - times[run[0]]))
+
+
+def _rounded_to_milliseconds(times: Array) -> bool:
+    """Near 1000 fps such stamps step by one or two, and a step of two is no gap."""
+    ticks = 1000 * (times - times[0])
+    steady = np.linspace(0, ticks[-1], len(ticks))
+    whole = np.abs(ticks - ticks.round()).max() < 1e-3
+    return bool(whole and 0 < steady[1] < 2 and np.abs(ticks - steady).max() <= 1)

@@ -10,12 +10,15 @@ from cilia.v1.evidence_pb2 import Evidence
 from cilia.v1.report_pb2 import Report
 from cilia_core.errors import InputError
 from cilia_core.files import write_atomically
+from cilia_core.sources import OUR_TIFFS
 from cilia_reports.json_form import from_json, to_json
 
 REPORT = "report.json"
-_OURS = re.compile(
-    r"report\.(json|html|pdf)|(patients|videos|regions)\.csv|video-\d+-(mask|frequency)\.tif"
-)
+_OURS = re.compile(rf"report\.(json|html|pdf)|(patients|videos|regions)\.csv|{OUR_TIFFS.pattern}")
+
+
+class Occupied(InputError):
+    """A folder holds results that must not be replaced."""
 
 
 class Format(StrEnum):
@@ -30,6 +33,8 @@ class ReportFolder:
 
     path: Path
     formats: set[Format]
+    trusts_id: bool = True
+    """Whether an equal patient ID is enough to replace a report, or its videos must recur too."""
 
     @property
     def needs_evidence(self) -> bool:
@@ -41,10 +46,9 @@ class ReportFolder:
         except (FileNotFoundError, NotADirectoryError, ValueError):
             return None
 
-    def listing(self) -> bytes:
+    def listing(self) -> list[tuple[str, int, int]]:
         """The name, size and time of each of its files, to notice later that one has changed."""
-        files = sorted((p.name, p.stat().st_size, p.stat().st_mtime_ns) for p in self._present())
-        return repr(files).encode()
+        return sorted((p.name, p.stat().st_size, p.stat().st_mtime_ns) for p in self._present())
 
     def check(self, patient: str, report: Report | None = None) -> None:
         """Refuse to replace what may be another patient's. Without IDs, the videos must recur."""
@@ -53,11 +57,11 @@ class ReportFolder:
         if not self._present():
             return
         if (old := self.stored()) and old.patient == patient:
-            if patient or report is None:
+            if (patient and self.trusts_id) or report is None:
                 return
             if {video.sha256 for video in old.videos} <= {video.sha256 for video in report.videos}:
                 return
-        raise InputError(
+        raise Occupied(
             f"{self.path} already holds a report that may be another patient's. "
             "Choose another folder, or move that report away."
         )
@@ -72,6 +76,12 @@ class ReportFolder:
                 path.unlink()
         for name, content in files.items():
             write_atomically(self.path / name, content)
+
+    def retire(self) -> None:
+        """Move a report that no longer holds out of the way."""
+        for path in self._present():
+            (self.path / "outdated").mkdir(exist_ok=True)
+            path.replace(self.path / "outdated" / path.name)
 
     def _present(self) -> list[Path]:
         return [path for path in self.path.glob("*.*") if _OURS.fullmatch(path.name)]

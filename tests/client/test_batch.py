@@ -3,6 +3,7 @@ import shutil
 import subprocess
 import time
 
+import writers
 from hypothesis import given
 from hypothesis import strategies as st
 from programs import BIN, run
@@ -62,3 +63,24 @@ def test_any_id_gets_a_harmless_folder_of_its_own(patient, other):
     assert set(name.lower()) <= set("abcdefghijklmnopqrstuvwxyz0123456789_-~")
     assert name != "CON"
     assert (name == folder_name(other)) == (patient == other)
+
+
+def test_neither_a_sheet_nor_another_days_patient_is_replaced(healthy, tmp_path):
+    def batch(count, *options):
+        writers.cine(tmp_path / f"{count}.cine", healthy.frames[:count])
+        (tmp_path / "patients.csv").write_text(f"patient,video\n1,{count}.cine\n")
+        return run("cilia-client", "batch", tmp_path / "patients.csv", "--out", tmp_path, *options)
+
+    assert "not a table that Cilia wrote" in batch(5, "--format", "csv").stderr
+    assert batch(5).returncode == 0
+    assert "another patient's" in batch(6).stderr
+
+
+def test_a_report_that_no_longer_holds_is_moved_aside(healthy, tmp_path):
+    (tmp_path / "in" / "p").mkdir(parents=True)
+    writers.cine(tmp_path / "in" / "p" / "a.cine", healthy.frames[:5])
+    arguments = "batch", tmp_path / "in", "--out", tmp_path / "out"
+    assert run("cilia-client", *arguments).returncode == 0
+    (tmp_path / "in" / "p" / "b.cine").touch()
+    assert run("cilia-client", *arguments).returncode == 1
+    assert [path.parent.name for path in tmp_path.rglob("report.json")] == ["outdated"]

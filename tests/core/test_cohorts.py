@@ -24,7 +24,8 @@ def read(tmp_path):
     [
         "patient,video,label,fps\n007,v/a.cine,normal,200.5\n"
         "007,v/b.cine,,\nZoë,v/c.cine,abnormal,\n",
-        "\ufeffCohort 2026;;;\r\n\r\nPatient;Video;Label;FPS\r\n007;v\\a.cine;Normal;200,5\r\n"
+        "\ufeffCohort 2026;;;\r\n\r\nPatient;Video;Label;Frame rate (fps)\r\n"
+        "007;v\\a.cine;Normal;200,5\r\n"
         ";;;\r\n007 ;v\\b.cine;NORMAL\r\nZoë;v\\c.cine;Abnormal;\r\n",
     ],
 )

@@ -189,3 +189,35 @@ def test_a_size_past_the_limits_is_refused_from_the_header(tmp_path, shape):
     np.lib.format.open_memmap(tmp_path / "a.npy", "w+", np.uint8, shape)
     with pytest.raises(InputError, match=r"4096|limit"):
         opened(tmp_path / "a.npy")
+
+
+@pytest.mark.parametrize("name", ["img_time{:03}_z000.png", "Img{:04}.png", "edge-{}.png"])
+def test_the_number_that_varies_orders_the_frames(tmp_path, name):
+    first = -8 if name.startswith("Img") else 0
+    for index, path in enumerate(
+        sorted(writers.images(tmp_path, FRAMES, numbers=range(10, 30)).iterdir())
+    ):
+        path.rename(tmp_path / name.format(first + index))
+    assert opened(tmp_path).regular == range(20)
+    np.testing.assert_array_equal(pixels(opened(tmp_path)), FRAMES)
+
+
+@pytest.mark.parametrize(
+    ("name", "content"), [("a.tif", b""), ("a.tif", b"II*\0\x99"), ("a.czi", b"ZIS")]
+)
+def test_an_unreadable_recording_in_a_folder_is_not_passed_over(tmp_path, name, content):
+    (tmp_path / name).write_bytes(content)
+    writers.cine(tmp_path / "b.cine", FRAMES)
+    with pytest.raises(InputError, match=name):
+        list(map(open_video, collect([tmp_path])))
+
+
+@pytest.mark.parametrize("fps", [700, 800, 960])
+def test_millisecond_stamps_near_1000_fps_are_no_gaps(tmp_path, fps):
+    video = opened(writers.movie(tmp_path / "a.mkv", np.tile(FRAMES, (5, 1, 1)), fps))
+    assert (video.fps, video.regular) == (pytest.approx(fps, rel=0.002), range(100))
+
+
+def test_a_given_rate_may_not_contradict_a_recorded_interval(tmp_path):
+    with pytest.raises(InputError, match="contradicts"):
+        opened(writers.dicom(tmp_path / "a.dcm", FRAMES, FrameTime=5), fps=120)

@@ -1,3 +1,5 @@
+import shutil
+
 import edits
 import numpy as np
 import pytest
@@ -76,3 +78,27 @@ def test_each_chosen_box_is_one_region_with_its_own_result(analyze, healthy):
 def test_a_box_outside_the_frame_is_refused(client, healthy_cine):
     with pytest.raises(InputError, match="within the frame"):
         client.analyze(healthy_cine, rois=[(200, 0, 100, 100)])
+
+
+@pytest.mark.parametrize(("fps", "repeats"), [(400, 2), (200, 5)])
+def test_repeats_are_found_at_any_rate(client, healthy, tmp_path, fps, repeats):
+    frames = healthy.frames[:, 64:192, 64:192]
+    plain = frames[: 2 * fps // repeats]
+    paths = (
+        writers.npy(tmp_path / "a.npy", plain),
+        writers.npy(tmp_path / "b.npy", plain.repeat(repeats, 0)),
+    )
+    first, second = (client.analyze(path, fps) for path in paths)
+    assert second.cbf_hz == first.cbf_hz == pytest.approx(healthy.cbf_hz * fps / 200, rel=0.05)
+
+
+def test_a_blank_first_frame_is_skipped(analyze, frames, expected):
+    assert findings_of(analyze(np.concatenate([0 * frames[:1], frames]))) == pytest.approx(expected)
+
+
+def test_the_same_cilia_never_count_twice(client, healthy_cine, tmp_path):
+    box = 0, 0, 256, 256
+    regions = client.analyze(healthy_cine, rois=[box, box]).videos[0].regions
+    assert [region.area_px > 0 for region in regions] == [True, False]
+    report = client.analyze([healthy_cine, shutil.copy(healthy_cine, tmp_path)])
+    assert [video.set_aside for video in report.videos] == [False, True]

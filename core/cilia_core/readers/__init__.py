@@ -96,11 +96,12 @@ def _settle_rate(video: Video, given_fps: float | None) -> Video:
         if video.fps_source is FpsSource.CONTAINER and round(video.fps or 0) <= MAX_PLAYBACK_FPS:
             return replace(video, fps=None, fps_source=None)
         return video
-    if video.fps and video.fps_source is FpsSource.FRAME_TIMES:
+    stated = video.fps_source is FpsSource.CAMERA_HEADER and (video.fps or 0) > MAX_PLAYBACK_FPS
+    if video.fps and (stated or video.fps_source is FpsSource.FRAME_TIMES):
         if math.isclose(given_fps, video.fps, rel_tol=0.01):
             return video
         raise InputError(
-            f"--fps {given_fps:g} contradicts the camera's own frame times, "
-            f"which give {video.fps:.5g} fps. Leave --fps out."
+            f"--fps {given_fps:g} contradicts the camera's own timing, "
+            f"which gives {video.fps:.5g} fps. Leave --fps out."
         )
     return replace(video, fps=given_fps, fps_source=FpsSource.USER)

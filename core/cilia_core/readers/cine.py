@@ -15,7 +15,7 @@ import numpy as np
 from cilia_core.arrays import Array
 from cilia_core.errors import InputError
 from cilia_core.sources import Part
-from cilia_core.video import Video, check_size, regular_run
+from cilia_core.video import Video, check_size, regular_run, truncated
 from cilia_core.vocabulary import FpsSource
 
 HEADER = struct.Struct("<2sHHHiIiIIIIQ")
@@ -53,7 +53,7 @@ def read_cine(path: Path) -> Video:
     entry = np.dtype("<u8" if version else "<u4")
     offsets = np.array(_take(data, table_at, count * entry.itemsize).view(entry))
     if count * layout.frame_bytes > len(data):
-        raise _cut_short()
+        raise truncated()
     _pixels_at(data, int(offsets.max()), layout)
 
     def read(frames: range) -> Iterator[Array]:
@@ -70,7 +70,7 @@ def with_chd(export: Video, header: Part) -> Video:
     """An exported movie or folder, with the timing from the camera's header beside it."""
     try:
         if header.path.stat().st_size < HEADER.size:
-            raise _cut_short()
+            raise truncated()
         data = np.memmap(header.path, np.uint8, "r")
         fps, source, regular = _timing(data)
     except InputError:
@@ -220,12 +220,8 @@ def _p10_table() -> Array:
 
 def _take(data: Array, start: int, size: int) -> Array:
     if start + size > len(data):
-        raise _cut_short()
+        raise truncated()
     return np.asarray(data[start : start + size])
-
-
-def _cut_short() -> InputError:
-    return InputError("the file is truncated: it ends before its header says. Copy it again.")
 
 
 def _damaged(cause: str) -> InputError:

@@ -13,7 +13,7 @@ from pydicom.pixels.utils import iter_pixels
 from cilia_core.arrays import Array
 from cilia_core.errors import InputError
 from cilia_core.readers.stacks import BoundedFile, check_axes, parsing, timing
-from cilia_core.video import Video, check_size
+from cilia_core.video import Video, check_size, truncated
 from cilia_core.vocabulary import FpsSource
 
 # Its warnings quote the values of elements, and so may quote a patient's name.
@@ -35,9 +35,7 @@ def read_dicom(path: Path) -> Video:
             )
         stored_bytes = frames * width * height * header.BitsAllocated // 8
         if not syntax.is_compressed and stored_bytes > path.stat().st_size:
-            raise InputError(
-                "the file is truncated: it ends before its header says. Copy it again."
-            )
+            raise truncated()
 
         increments_ms = header.get("FrameTimeVector")
         times_s = np.cumsum(np.array(increments_ms, float)) / 1000 if increments_ms else None

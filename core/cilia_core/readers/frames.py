@@ -1,6 +1,5 @@
 """A video saved as numbered images, through Pillow."""
 
-import re
 import warnings
 from collections.abc import Iterator, Sequence
 
@@ -9,6 +8,7 @@ from PIL import Image
 
 from cilia_core.arrays import Array
 from cilia_core.errors import InputError
+from cilia_core.numbering import frame_numbers
 from cilia_core.readers.grey import to_grey
 from cilia_core.sources import Part
 from cilia_core.video import Video, check_size, regular_run
@@ -33,8 +33,7 @@ def read_frames(parts: Sequence[Part]) -> Video:
                 )
             yield image
 
-    numbers = [float(re.findall(r"\d+", "0 " + part.name)[-1]) for part in parts]
-    regular, _ = regular_run(np.array(numbers))
+    regular, _ = regular_run(np.array(frame_numbers([part.name for part in parts]), float))
     return Video(width, height, len(parts), None, None, regular, read)
 
 

@@ -15,7 +15,7 @@ import tifffile
 from cilia_core.arrays import Array
 from cilia_core.errors import InputError
 from cilia_core.readers.stacks import BoundedFile, check_axes, parsing, timing
-from cilia_core.video import Video, check_size
+from cilia_core.video import Video, check_size, truncated
 
 _SECONDS = {"s": 1, "sec": 1, "second": 1, "seconds": 1, "min": 60, "ms": 1e-3, "msec": 1e-3}
 _SECONDS |= {"us": 1e-6, "µs": 1e-6, "\\u00B5s": 1e-6, "ns": 1e-9}
@@ -27,12 +27,14 @@ _MAX_CHANNELS = 7
 logging.getLogger("tifffile").disabled = True
 
 
-def is_stack(path: Path) -> bool:
+def is_stack(path: Path) -> bool | None:
+    """None for a file that is too damaged to tell."""
     try:
         with _opened(path) as tiff:
+            _check_complete(tiff)
             return tiff.pages.is_multipage or (tiff.imagej_metadata or {}).get("images", 1) > 1
     except InputError:
-        return False
+        return None
 
 
 def read_tiff(path: Path) -> Video:
@@ -90,7 +92,7 @@ def _check_complete(tiff: tifffile.TiffFile) -> None:
         end = 0
     promised = (tiff.imagej_metadata or {}).get("images", 0) * series.keyframe.size
     if dangling or end > tiff.filehandle.size or promised > series.size:
-        raise InputError("the file is truncated: it ends before its header says. Copy it again.")
+        raise truncated()
     if tiff.is_ome and (
         series.kind != "ome" or (series.dataoffset is None and None in series.pages)
     ):

@@ -194,7 +194,7 @@ class VideoResult(_message.Message):
     SHA256_FIELD_NUMBER: _builtins.int
     REGIONS_CHOSEN_FIELD_NUMBER: _builtins.int
     name: _builtins.str
-    """The name of the file or folder, without its path."""
+    """The name of the file or folder, with its subfolders within the path that was given."""
     width: _builtins.int
     """Columns of a frame."""
     height: _builtins.int

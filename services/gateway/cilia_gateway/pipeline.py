@@ -21,6 +21,7 @@ from cilia_core.stills import Still
 from cilia_core.vocabulary import Sample
 from cilia_gateway.evidence import evidence
 from cilia_gateway.preparation import Preparation
+from cilia_gateway.quality import DUPLICATE
 from cilia_gateway.rois import check_rois
 from cilia_gateway.summary import video_result
 from cilia_gateway.verdict import conclude
@@ -67,6 +68,8 @@ class Pipeline:
 
             results = [result for result, _ in answers]
             workers += filter(None, [prepared.segmenter, *(worker for _, worker in answers)])
+            if any(earlier.sha256 == sha256.result() for earlier in report.videos):
+                prepared.faults.append(DUPLICATE)
             report.videos.append(video_result(source.name, prepared, results))
             report.videos[-1].sha256 = sha256.result()
             if options.evidence:

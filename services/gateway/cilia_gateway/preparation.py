@@ -6,16 +6,14 @@ from dataclasses import replace
 from cilia.v1.image_pb2 import Box
 from cilia.v1.report_pb2 import Worker
 from cilia_core.arrays import Array
-from cilia_core.clips import MIN_CLIP_FRAMES
 from cilia_core.sources import Roi
 from cilia_core.video import Video
-from cilia_core.vocabulary import FpsSource
 from cilia_gateway import quality
 from cilia_gateway.appearance import Appearance
 from cilia_gateway.cutting import Cut, cut_clips
 from cilia_gateway.footage import Footage
 from cilia_gateway.regions import MAX_REGIONS, Patch, cilium_length_px, split_mask, spread_evenly
-from cilia_gateway.rois import with_chosen, within
+from cilia_gateway.rois import share_out, with_chosen
 from cilia_gateway.survey import Survey, survey
 from cilia_gateway.workers import Segmenter
 
@@ -42,9 +40,14 @@ class Preparation:
         yield "read"
         if self.set_aside:
             return
-        seen = self._survey()
+        repeats = quality.find_repeats(self.footage.changes())
+        if self.footage.may_be_converted:
+            self.footage.drop(repeats)
+        self.faults += quality.check_repeats(repeats, self.footage)
         if self.set_aside:
             return
+        seen = survey(self.footage)
+        self.faults += quality.check_lamp(seen)
 
         yield "segment"
         found, self.segmenter = segmenter.segment(seen.still)
@@ -68,17 +71,6 @@ class Preparation:
             )
             for number, (x, y, width, height) in enumerate(self.rois)
         ]
-
-    def _survey(self) -> Survey:
-        seen = survey(self.footage)
-        doubled = quality.doubled_frames(seen)
-        # A conversion added them if the rate is the user's; a camera's times count every frame.
-        drop = self.video.fps_source is FpsSource.USER and (~doubled).sum() >= MIN_CLIP_FRAMES
-        self.faults += quality.check_timing(seen, doubled, dropped=drop)
-        if drop and doubled.any():
-            self.footage.drop(doubled)
-            return survey(self.footage)
-        return seen
 
     def _cut(self, seen: Survey, cilia: Array) -> list[Cut]:
         length_px = cilium_length_px(cilia, self.video.pixel_size_um)
@@ -106,6 +98,6 @@ class Preparation:
         most = max(2, MAX_REGIONS // len(self.rois))
         return [
             replace(patch, roi=number)
-            for number, roi in enumerate(self.rois)
-            for patch in spread_evenly(split_mask(within(cilia, roi), length_px), most)
+            for number, chosen in enumerate(share_out(cilia, self.rois))
+            for patch in spread_evenly(split_mask(chosen, length_px), most)
         ]

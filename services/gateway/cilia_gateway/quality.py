@@ -21,6 +21,7 @@ from cilia_gateway.survey import Survey
 MIN_SIDE_PX = 32
 MIN_DURATION_S = 0.4
 MAX_DOUBLED_SHARE = 0.3
+_REPEAT = 0.1
 FLICKER = 0.01
 """SD of the mean grey level, as a share of it."""
 MIN_LENGTH_PX = 8
@@ -40,6 +41,7 @@ class Fault:
     sets_aside: bool = False
 
 
+DUPLICATE = Fault("duplicate", "It is a copy of an earlier video.", sets_aside=True)
 EMPTY_ROI = Fault("empty-region", "A chosen region holds too few cilia to measure. Enlarge it.")
 
 
@@ -57,18 +59,14 @@ def check_footage(video: Video, footage: Footage) -> Iterator[Fault]:
             f"Only the first of its {video.positions} stage positions was read. "
             "Save each as a file.",
         )
-    if round(footage.fps) < MIN_FPS:
+    if footage.fps < MIN_FPS:
         yield Fault(
             "low-frame-rate",
             f"At {footage.fps:.4g} fps a stroke cannot be followed. Record at 120 fps or more.",
             sets_aside=True,
         )
-    elif len(footage) < max(MIN_CLIP_FRAMES, MIN_DURATION_S * footage.fps):
-        yield Fault(
-            "too-short",
-            f"It lasts {len(footage) / footage.fps:.2g} s, too few beats. Record for 1 s or more.",
-            sets_aside=True,
-        )
+    else:
+        yield from _check_duration(footage)
     if min(footage.shape) < MIN_SIDE_PX:
         yield Fault(
             "too-small",
@@ -77,27 +75,42 @@ def check_footage(video: Video, footage: Footage) -> Iterator[Fault]:
         )
 
 
-def doubled_frames(survey: Survey) -> Array:
-    """For each frame, whether it only repeats the one before while those around it differ."""
-    change = np.pad(survey.change, 3, mode="reflect")
-    around = np.sort(np.lib.stride_tricks.sliding_window_view(change, 7), axis=1)[:, -2]
-    return np.append(False, survey.change < 0.1 * around)
+def find_repeats(changes: Array) -> Array:
+    """For each frame, whether it only repeats the one before while others near it differ."""
+    near = np.lib.stride_tricks.sliding_window_view(np.pad(changes, 15, mode="reflect"), 31)
+    # The fifth largest: above the repeats of a sixfold conversion, and below a codec's key frames.
+    return np.append(False, changes <= _REPEAT * np.sort(near, axis=1)[:, -5])
 
 
-def check_timing(survey: Survey, doubled: Array, *, dropped: bool) -> Iterator[Fault]:
-    if not survey.change.any():
+def check_repeats(repeats: Array, footage: Footage) -> Iterator[Fault]:
+    """Once they are dropped from footage that may be converted. A camera's times count them."""
+    dropped = footage.may_be_converted
+    if repeats[1:].all():
         yield Fault(
             "frozen-frames",
             "All its frames are the same, even in their noise. Check the camera or the export.",
             sets_aside=True,
         )
-    elif doubled.any():
+    elif repeats.any():
         action = "They were left out" if dropped else "Check the camera"
         yield Fault(
             "doubled-frames",
-            f"{doubled.sum()} of {len(doubled)} frames repeat the one before. {action}.",
-            sets_aside=not dropped and doubled.mean() > MAX_DOUBLED_SHARE,
+            f"{repeats.sum()} of {len(repeats)} frames repeat the one before. {action}.",
+            sets_aside=not dropped and repeats.mean() > MAX_DOUBLED_SHARE,
         )
+        yield from _check_duration(footage)
+
+
+def _check_duration(footage: Footage) -> Iterator[Fault]:
+    if len(footage) < max(MIN_CLIP_FRAMES, MIN_DURATION_S * footage.fps):
+        yield Fault(
+            "too-short",
+            f"It lasts {len(footage) / footage.fps:.2g} s, too few beats. Record for 1 s or more.",
+            sets_aside=True,
+        )
+
+
+def check_lamp(survey: Survey) -> Iterator[Fault]:
     if survey.brightness.std() > FLICKER * survey.brightness.mean():
         yield Fault("flicker", "The lamp flickers. That was filtered out; a DC lamp avoids it.")
 

@@ -1,6 +1,6 @@
 """Regions of the user's own choosing."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -40,7 +40,10 @@ def with_chosen(cilia: Array, motion: Array, rois: Sequence[Roi]) -> Array:
     return cilia
 
 
-def within(cilia: Array, roi: Roi) -> Array:
-    chosen = np.zeros_like(cilia)
-    chosen[window(roi)] = cilia[window(roi)]
-    return chosen
+def share_out(cilia: Array, rois: Sequence[Roi]) -> Iterator[Array]:
+    """The cilia of each box. Where boxes overlap the first has them, so that none count twice."""
+    free = cilia.copy()
+    for box in map(window, rois):
+        chosen = np.zeros_like(cilia)
+        chosen[box], free[box] = free[box], False
+        yield chosen

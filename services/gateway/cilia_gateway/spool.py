@@ -2,6 +2,7 @@
 
 import shutil
 import tempfile
+import threading
 from contextlib import suppress
 from pathlib import Path
 
@@ -18,14 +19,20 @@ class Spool:
         for lock in parent.glob(f"{_PREFIX}*/{_LOCK}"):
             with suppress(Timeout, OSError), FileLock(lock, blocking=False):
                 shutil.rmtree(lock.parent, ignore_errors=True)
-        self._folder = Path(tempfile.mkdtemp(prefix=_PREFIX, dir=parent))
-        self._lock = FileLock(self._folder / _LOCK, thread_local=False)
-        self._lock.acquire()
+        self._parent, self._claiming = parent, threading.Lock()
+        self._claim()
 
     def place(self) -> "tempfile.TemporaryDirectory[str]":
-        # A cleaner of temporary files may have taken the folder of a server that was long idle.
-        self._folder.mkdir(0o700, exist_ok=True)
+        with self._claiming:
+            # A cleaner of temporary files may have been at the folder of a long idle server.
+            if not (self._folder / _LOCK).exists():
+                self._claim()
         return tempfile.TemporaryDirectory(dir=self._folder)
+
+    def _claim(self) -> None:
+        self._folder = Path(tempfile.mkdtemp(prefix=_PREFIX, dir=self._parent))
+        self._lock = FileLock(self._folder / _LOCK, thread_local=False)
+        self._lock.acquire()
 
     def close(self) -> None:
         self._lock.release()

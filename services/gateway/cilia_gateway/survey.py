@@ -27,8 +27,6 @@ class Survey:
     """Pixels that stay black or white: saturated, or drawn by the capture software."""
     brightness: Array
     """The mean grey level of each frame."""
-    change: Array
-    """The mean absolute difference of each frame from the one before."""
 
 
 def survey(footage: Footage) -> Survey:
@@ -38,16 +36,14 @@ def survey(footage: Footage) -> Survey:
     clipped = _clipped(footage, early)
 
     factor = max(1, round(math.sqrt(key.size) / _THUMBNAIL_PX))
-    first = previous = bin_pixels(key, factor)
+    first = bin_pixels(key, factor)
     usable = bin_pixels(clipped.astype(np.uint8) * 255, factor) == 0
     tracker = Tracker(first, cv2.erode(usable.astype(np.uint8), np.ones((3, 3))))
-    poses, brightness, change = [np.eye(3)], [], []
+    poses, brightness = [np.eye(3)], []
     for frame in footage.frames():
         thumbnail = bin_pixels(frame, factor)
         poses.append(tracker.follow(thumbnail, poses[-1]))
         brightness.append(cv2.mean(thumbnail)[0])
-        change.append(cv2.norm(thumbnail, previous, cv2.NORM_L1) / thumbnail.size)
-        previous = thumbnail
     in_frames = zoom(factor) @ np.array(poses[1:]) @ np.linalg.inv(zoom(factor))
 
     gains = brightness[0] / np.maximum(brightness, 1e-9)
@@ -59,7 +55,7 @@ def survey(footage: Footage) -> Survey:
         variance = np.minimum(variance, _variance(aligned, gains[early]))
     variance[clipped] = 0
     still = Still(key, motion_map(variance))
-    return Survey(still, in_frames, clipped, np.array(brightness), np.array(change[1:]))
+    return Survey(still, in_frames, clipped, np.array(brightness))
 
 
 def _clipped(footage: Footage, part: slice) -> Array:

@@ -8,7 +8,9 @@ from pathlib import Path
 import trustme
 
 VALID_DAYS = 90
-_NAMES = "localhost", "127.0.0.1", "::1", "gateway", "segmenter", "motion"
+_SERVICES = "gateway", "segmenter", "motion"
+_NAMES = "localhost", "127.0.0.1", "::1", *_SERVICES, *(f"cilia-{name}" for name in _SERVICES)
+"""As the Compose and Kubernetes files name the services."""
 
 
 def write_certificates(folder: Path, hosts: Sequence[str]) -> None:

@@ -61,7 +61,7 @@ class DefaultRecipe:
     seed: int = 0
 
     serving: ClassVar = SegmenterParameters(scale=0.5, threshold=0.4, fringe_px=17)
-    crop_px: ClassVar = 128
+    coarse_share: ClassVar = 0.7
 
     def network(self, start: bytes | None) -> nn.Module:
         network = PretrainedUNet(self.gabor)
@@ -73,9 +73,8 @@ class DefaultRecipe:
     def samples(self, examples: Sequence[Example]) -> tuple[Dataset[Sample], int]:
         steps = self.epochs * len(examples)
         simulated = [simulated_example(seed) for seed in range(min(400, 1 + steps // 8))]
-        crops = AugmentedCrops(
-            examples, simulated, scale=self.serving.scale, size=self.crop_px, seed=self.seed
-        )
+        coarse_until = BATCH * round(self.coarse_share * steps)
+        crops = AugmentedCrops(examples, simulated, coarse_until=coarse_until, seed=self.seed)
         return crops, steps
 
     def optimiser(self, network: nn.Module) -> torch.optim.Optimizer:

@@ -34,21 +34,22 @@ class AugmentedCrops(Dataset[Sample]):
     """Crops at any angle and scale, most of them on cilia, some of them simulated."""
 
     SIMULATED_SHARE = 0.15
+    COARSE, FINE = (0.5, 128), (0.75, 160)
+    """Scale and side. The first is cheap to train at; the second resolves single cilia."""
 
     def __init__(
         self,
         real: Sequence[Example],
         simulated: Sequence[Example],
         *,
-        scale: float,
-        size: int,
+        coarse_until: int,
         seed: int,
     ) -> None:
         examples = [*real, *simulated]
         self._real = len(real)
         self._layers = [_layers(example) for example in examples]
         self._cilia = [np.argwhere(e.labels[::4, ::4] == CILIA)[:, ::-1] * 4 for e in examples]
-        self._scale, self._size, self._seed = scale, size, seed
+        self._coarse_until, self._seed = coarse_until, seed
 
     def __getitem__(self, index: int) -> Sample:
         rng = np.random.default_rng([self._seed, index])
@@ -57,14 +58,15 @@ class AugmentedCrops(Dataset[Sample]):
         layers, cilia = self._layers[which], self._cilia[which]
 
         magnifications = (0.45, 3) if rng.random() < 0.25 else (0.7, 1.45)
-        zoom = self._scale * np.exp(rng.uniform(*np.log(magnifications)))
-        field, half = np.array(layers.shape[1::-1]), self._size / zoom / 2
+        scale, size = self.COARSE if index < self._coarse_until else self.FINE
+        zoom = scale * np.exp(rng.uniform(*np.log(magnifications)))
+        field, half = np.array(layers.shape[1::-1]), size / zoom / 2
         if len(cilia) and rng.random() < 0.6:
             centre = rng.choice(cilia) + rng.uniform(-0.7, 0.7, 2) * half
         else:
             centre = rng.random(2) * field
         margin = np.minimum(0.7 * half, field / 2)
-        square = augment.crop(layers, centre.clip(margin, field - margin), zoom, self._size, rng)
+        square = augment.crop(layers, centre.clip(margin, field - margin), zoom, size, rng)
 
         planes = _planes(square)
         motion = augment.vary_motion(planes[1], planes[0], rng)
