@@ -1,6 +1,5 @@
 """Very large and badly damaged input."""
 
-import resource
 import subprocess
 import sys
 import tracemalloc
@@ -8,7 +7,7 @@ import tracemalloc
 import numpy as np
 import pytest
 import writers
-from programs import BIN
+from programs import BIN, run
 
 from cilia_core.errors import InputError
 from cilia_core.readers import open_video
@@ -38,12 +37,8 @@ def test_four_gigabytes_are_analysed_in_under_one(healthy, tmp_path):
 
 def test_an_oversized_frame_is_refused_under_a_memory_cap(tmp_path):
     np.lib.format.open_memmap(tmp_path / "a.npy", "w+", np.uint8, (50, 30_000, 30_000))
-    result = subprocess.run(
-        [BIN / "cilia-client", "analyze", tmp_path / "a.npy", "--fps", "200"],
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, (1 << 30, 1 << 30)),
-        capture_output=True,
-        text=True,
-    )
+    capped = "-c", 'ulimit -d 1000000; "$@"', "sh", BIN / "cilia-client"
+    result = run("/bin/sh", *capped, "analyze", tmp_path / "a.npy", "--fps", 200)
     assert (result.returncode, "4096" in result.stderr) == (1, True)
 
 

@@ -17,7 +17,8 @@ from cilia_gateway.tracking import pose, sample, zoom
 _CLIP, _CONTEXT = (CLIP_SIZE_PX, CLIP_SIZE_PX), (CONTEXT_PX, CONTEXT_PX)
 _MIN_VISIBLE_AREA = 0.4
 """In square cilium lengths."""
-_MAX_UNREST = 0.3
+_MAX_UNREST = 0.12
+"""Most real regions are under 0.05; those of tissue that rocks out of the plane, 0.06 to 0.23."""
 
 
 @dataclass(frozen=True)

@@ -29,6 +29,7 @@ class Preparation:
         self.segmenter: Worker | None = None
         self.cilia: Array | None = None
         self.length_px: float | None = None
+        self.striation = 0.0
         self.cuts: list[Cut] = []
 
     @property
@@ -73,7 +74,7 @@ class Preparation:
         ]
 
     def _cut(self, seen: Survey, cilia: Array) -> list[Cut]:
-        length_px = cilium_length_px(cilia, self.video.pixel_size_um)
+        length_px = cilium_length_px(cilia, seen.still.motion, self.video.pixel_size_um)
         # Below the least usable length, only the frequency is still wanted.
         scale_px = max(length_px, quality.MIN_LENGTH_PX)
         if not (patches := self._patches(cilia, scale_px)):
@@ -81,7 +82,9 @@ class Preparation:
         self.length_px = length_px
         self.faults += quality.check_pixel_size(self.video.pixel_size_um, length_px)
         look = Appearance(seen, cilia, scale_px)
-        profiles = [patch for patch in patches if look.in_profile(patch)]
+        self.striation = look.striation()
+        comblike = self.striation > quality.COMB_STRIATION
+        profiles = [patch for patch in patches if comblike or look.in_profile(patch)]
         self.faults += quality.check_cilia(
             length_px=length_px,
             saturated=float(seen.clipped[cilia].mean()),

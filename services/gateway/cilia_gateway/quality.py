@@ -28,6 +28,10 @@ MIN_LENGTH_PX = 8
 MAX_SATURATED_SHARE = 0.4
 MIN_PROFILE_SHARE = 0.4
 MIN_SHARPNESS = 0.21
+MIN_STRIATION = 0.27
+COMB_STRIATION = 0.55
+"""Cilia this upright and distinct are in profile, however noisy the fluid around them."""
+_ALL_STILL = 0.7
 MIN_CILIA_AREA = 1.2
 """In square cilium lengths: about one cell's tuft."""
 TISSUE_TRAVEL = 0.2
@@ -174,5 +178,16 @@ def check_cuts(cuts: Sequence[Cut], steady: Sequence[Cut]) -> Iterator[Fault]:
             "too-few-cilia",
             "Few or no cilia were found. Record a ciliated edge; if there is none in the "
             "sample, that is a finding of its own.",
+            sets_aside=True,
+        )
+
+
+def check_stillness(immotile_fraction: float, striation: float) -> Iterator[Fault]:
+    """With no motion to go by, the rim of a bare cell can pass for a fringe."""
+    if immotile_fraction > _ALL_STILL and striation < MIN_STRIATION:
+        yield Fault(
+            "no-visible-cilia",
+            "Nothing beats, but no single cilia can be made out either, so this may be bare "
+            "tissue. Record an edge where cilia are plainly seen.",
             sets_aside=True,
         )

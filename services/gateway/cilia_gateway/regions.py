@@ -11,9 +11,10 @@ from cilia_core.clips import CILIUM_LENGTH_PX, CLIP_SIZE_PX
 from cilia_core.stills import fringe_width_px
 
 CILIUM_LENGTH_UM = 6.0
-FRINGE_WIDTH = 1.45
-"""The width of a mask, in cilium lengths: outlines are drawn a little beyond tips and roots."""
+_MASK_WIDTH, _BAND_WIDTH = 1.45, 0.9
+"""In cilium lengths: a mask reaches beyond tips and roots, and the roots hardly move."""
 MAX_REGIONS = 12
+_MIN_MOVING_SHARE = 0.3
 _CARPET = 0.85
 """A mask that covers this much is a carpet of cilia seen from above, which has no width."""
 _MAX_SCALE_ERROR = 2
@@ -34,12 +35,17 @@ class Patch:
     """The user's box that it belongs to."""
 
 
-def cilium_length_px(mask: Array, pixel_size_um: float | None) -> float:
-    """From the pixel size, unless the cilia are plainly of another length; else from the mask."""
+def cilium_length_px(mask: Array, motion: Array, pixel_size_um: float | None) -> float:
+    """From the pixel size, unless the cilia are plainly of another length; else from the fringe."""
     stated_px = CILIUM_LENGTH_UM / pixel_size_um if pixel_size_um else 0
-    seen_px = fringe_width_px(mask) / FRINGE_WIDTH
+    seen_px = fringe_width_px(mask) / _MASK_WIDTH
     if mask.mean() > _CARPET:
         return min(seen_px, stated_px or max(CILIUM_LENGTH_PX, mask.size**0.5 / 20))
+    # How loosely a mask is drawn varies from lab to lab. The band that moves is a truer measure.
+    size = 1 + 2 * round(seen_px / 4)
+    band = mask & (cv2.blur((motion > 0).astype(np.float32), (size, size)) > 0.5)
+    if band.sum() > _MIN_MOVING_SHARE * mask.sum():
+        seen_px = float(np.clip(fringe_width_px(band) / _BAND_WIDTH, 0.8 * seen_px, 1.1 * seen_px))
     return stated_px if 1 / _MAX_SCALE_ERROR < stated_px / seen_px < _MAX_SCALE_ERROR else seen_px
 
 

@@ -11,11 +11,16 @@ from cilia_core.clips import ClipResult
 from cilia_core.spectra import beat_frequency, spread_hz
 from cilia_core.vocabulary import BeatPattern, Label
 from cilia_gateway.preparation import Preparation
+from cilia_gateway.quality import check_stillness
 from cilia_gateway.regions import CILIUM_LENGTH_UM
 
 
 def video_result(name: str, prepared: Preparation, results: Sequence[ClipResult]) -> VideoResult:
-    video, footage = prepared.video, prepared.footage
+    video, footage, faults = prepared.video, prepared.footage, list(prepared.faults)
+    if results and not prepared.set_aside:
+        shares_still = [result.region.immotile_fraction for result in results]
+        still = fmean(shares_still, [cut.area_px for cut in prepared.cuts])
+        faults += check_stillness(still, prepared.striation)
     result = VideoResult(
         name=name,
         width=video.width,
@@ -26,14 +31,14 @@ def video_result(name: str, prepared: Preparation, results: Sequence[ClipResult]
         pixel_size_um=video.pixel_size_um,
         first_frame=footage.indices[0],
         last_frame=footage.indices[-1],
-        findings=[Finding(code=fault.code, message=fault.message) for fault in prepared.faults],
-        set_aside=prepared.set_aside,
+        findings=[Finding(code=fault.code, message=fault.message) for fault in faults],
+        set_aside=any(fault.sets_aside for fault in faults),
         cilia_fraction=0 if prepared.cilia is None else prepared.cilia.mean(),
         cilium_length_px=prepared.length_px,
         pattern=BeatPattern.UNDETERMINED,
         regions_chosen=bool(prepared.rois),
     )
-    calibrated = video.pixel_size_um and all(f.code != "pixel-size" for f in prepared.faults)
+    calibrated = video.pixel_size_um and all(f.code != "pixel-size" for f in faults)
     for box, members in prepared.regions():
         region = _region([prepared.cuts[i].area_px for i in members], [results[i] for i in members])
         region.box.CopyFrom(box)
@@ -79,7 +84,9 @@ def _region(areas_px: Sequence[int], results: Sequence[ClipResult]) -> Region:
     elif parts:
         _pool(region, parts, areas_px)
         _pool_frequency(region, results)
-        region.label = _majority([part.label for part in parts], areas_px) or Label.UNCERTAIN
+        region.label = (
+            _majority(zip((part.label for part in parts), areas_px, strict=True)) or Label.UNCERTAIN
+        )
         for name in {name for part in parts for name in part.scores}:
             region.scores[name] = fmean(part.scores[name] for part in parts if part.scores)
     return region
@@ -105,8 +112,10 @@ def _pool(
         known = [(getattr(p.measures, name), w) for p, w in weighted if p.measures.HasField(name)]  # type: ignore[arg-type]
         if known:
             setattr(whole.measures, name, sum(v * w for v, w in known) / sum(w for _, w in known))
-    patterns = [part.pattern for part, _ in weighted]
-    whole.pattern = _majority(patterns, weights) or BeatPattern.UNDETERMINED
+    named = [(part.pattern, w) for part, w in weighted if part.pattern != BeatPattern.UNDETERMINED]
+    if 3 * sum(w for _, w in named) < sum(weights):
+        named = []
+    whole.pattern = _majority(named) or BeatPattern.UNDETERMINED
 
 
 def _pool_frequency(whole: Region | VideoResult, results: Sequence[ClipResult]) -> None:
@@ -119,9 +128,8 @@ def _pool_frequency(whole: Region | VideoResult, results: Sequence[ClipResult]) 
     whole.measures.cbf_spread_hz = spread_hz(np.stack([r.frequency_map for r in beating])) or 0
 
 
-def _majority(votes: Sequence[str], weights: Sequence[int]) -> str | None:
+def _majority(votes: Iterable[tuple[str, int]]) -> str | None:
     tally: Counter[str] = Counter()
-    for vote, weight in zip(votes, weights, strict=True):
+    for vote, weight in votes:
         tally[vote] += weight
-    winner, weight = tally.most_common(1)[0]
-    return winner if 2 * weight > sum(weights) else None
+    return next((vote for vote, weight in tally.items() if 2 * weight > tally.total()), None)

@@ -14,6 +14,9 @@ from cilia_gateway.footage import Footage
 from cilia_gateway.tracking import Tracker, sample, zoom
 
 _THUMBNAIL_PX = 140
+_CLIPPED = 0.05
+"""How near to the darkest or the brightest level, as a share of their distance."""
+_RESAMPLING_PX = 0.15
 _VARIANCE_SPAN_S, _VARIANCE_FRAMES = 0.5, 34
 """The segmenter learnt from the variance over half a second; this many frames estimate it well."""
 
@@ -33,7 +36,7 @@ def survey(footage: Footage) -> Survey:
     span = min(len(footage), math.ceil(_VARIANCE_SPAN_S * footage.fps))
     early = slice(0, span, math.ceil(span / _VARIANCE_FRAMES))
     key = footage.first_frame()
-    clipped = _clipped(footage, early)
+    clipped = _clipped(footage.frames(early))
 
     factor = max(1, round(math.sqrt(key.size) / _THUMBNAIL_PX))
     first = bin_pixels(key, factor)
@@ -46,27 +49,27 @@ def survey(footage: Footage) -> Survey:
         brightness.append(cv2.mean(thumbnail)[0])
     in_frames = zoom(factor) @ np.array(poses[1:]) @ np.linalg.inv(zoom(factor))
 
-    gains = brightness[0] / np.maximum(brightness, 1e-9)
-    variance = _variance(footage.frames(early), gains[early])
+    gains = (brightness[0] / np.maximum(brightness, 1e-9))[early]
+    variance = _variance(footage.frames(early), gains)
     corners = np.array([[0, 0, 1], [*footage.shape[::-1], 1]]).T
     if np.abs(in_frames[early] @ corners - corners).max() > 0.5:
-        # Tissue is still once aligned, and dirt or lettering is still before; cilia never are.
         aligned = map(sample, footage.frames(early), in_frames[early], repeat(footage.shape))
-        variance = np.minimum(variance, _variance(aligned, gains[early]))
+        # Tissue is still once aligned, and dirt or lettering is still before; cilia never are.
+        variance = np.minimum(variance, _variance(aligned, gains) - _resampling_error(key))
+        variance *= _stays_in_view(footage.shape, in_frames[early][-1]) & (variance > 0)
     variance[clipped] = 0
     still = Still(key, motion_map(variance))
     return Survey(still, in_frames, clipped, np.array(brightness))
 
 
-def _clipped(footage: Footage, part: slice) -> Array:
-    frames = footage.frames(part)
+def _clipped(frames: Iterator[Array]) -> Array:
     lowest = next(frames).copy()
     highest = lowest.copy()
     for frame in frames:
         np.minimum(lowest, frame, out=lowest)
         np.maximum(highest, frame, out=highest)
     black, white = float(lowest.min()), float(highest.max())
-    margin = 0.05 * (white - black)
+    margin = _CLIPPED * (white - black)
     stuck = (highest < black + margin) | (lowest > white - margin)
     return cv2.dilate(stuck.astype(np.uint8), np.ones((5, 5))) > 0
 
@@ -81,3 +84,14 @@ def _variance(frames: Iterator[Array], gains: Array) -> Array:
         cv2.accumulateSquare(difference, squares)
     variance: Array = squares / len(gains) - (total / len(gains)) ** 2
     return variance
+
+
+def _resampling_error(key: Array) -> Array:
+    """The variance that aligning itself leaves at sharp edges."""
+    energy = sum(cv2.Sobel(key, cv2.CV_32F, *order, scale=1 / 8) ** 2 for order in ((1, 0), (0, 1)))
+    return cv2.dilate(np.asarray(_RESAMPLING_PX**2 * energy), np.ones((3, 3)))
+
+
+def _stays_in_view(shape: tuple[int, int], last: Array) -> Array:
+    inside = np.pad(np.ones(np.subtract(shape, 2), np.uint8), 1)
+    return sample(inside, last, shape, cv2.INTER_NEAREST) > 0

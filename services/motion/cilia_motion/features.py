@@ -69,8 +69,8 @@ def describe(clip: Clip, front_end: Graph, preset: Preset) -> Description:
     if by_beat:
         fps = flow.fps * _REFERENCE_HZ / rhythm.cbf_hz
         histograms = paper_histograms(flow, kept, fps, 3.6 * _REFERENCE_HZ) | {
-            "excursion": histogram(np.sqrt(stroke.excursions), 16, (0, 1)),
-            "motility": histogram(activity.motility[moving], 8, (0, 1)),
+            "excursion": _upper_histogram(np.sqrt(stroke.excursions), 16),
+            "motility": _upper_histogram(activity.motility[moving], 8),
         }
     else:
         histograms = paper_histograms(flow, kept, flow.fps, PAPER_MAX_HZ)
@@ -79,3 +79,12 @@ def describe(clip: Clip, front_end: Graph, preset: Preset) -> Description:
         "deformation": busiest_patch(flow.deformation, kept),
     }
     return description(rhythm, stroke, Features(histograms, patches))
+
+
+def _upper_histogram(values: Array, bins: int) -> Array:
+    """Of the larger half of values from 0 to 1: the rest says only how loose the mask is.
+
+    It is smoothed, since χ² does not know that neighbouring bins are alike.
+    """
+    shares = histogram(values[values >= np.median(values)], bins, (0, 1))
+    return np.convolve(np.pad(shares, 1, "edge"), np.array([1, 2, 1], np.float32) / 4, "valid")

@@ -3,8 +3,8 @@
 from cilia_core.vocabulary import BeatPattern, Label, Preset
 from cilia_motion.features import MIN_MOVING_SHARE, Description
 
-MARGIN = 0.3
-"""Nearer than this to the SVM's boundary, whose margin is 1, a region is uncertain."""
+UNCERTAIN_SCORES = -0.4, 0.25
+"""Of the SVM, whose margin is ±1. Normal needs more, as it is the worse mistake."""
 MIN_BEATS = 2
 MIN_FRAMES_PER_BEAT = 7
 """With fewer, the flow loses a full stroke and makes it look small."""
@@ -12,9 +12,8 @@ MAX_NORMAL_IMMOTILE = 0.5
 HYPERKINETIC_HZ = 17
 """Healthy cilia reach about 15 Hz at 37 °C."""
 MIN_COORDINATION = 0.6
-SMALL_STROKE = 0.23
-"""In cilium lengths: the 5th percentile of simulated normal regions."""
-TINY_STROKE = 0.1
+SMALL_STROKE, TINY_STROKE = 0.3, 0.1
+"""In cilium lengths. Healthy real regions measure 0.25 to 0.6."""
 MIN_CIRCULARITY = 0.6
 
 
@@ -27,7 +26,11 @@ def label_region(description: Description, score: float | None, preset: Preset) 
     if is_immotile(description):
         return Label.ABNORMAL
     stroke, cbf_hz = description.stroke, description.rhythm.cbf_hz
-    if score is None or stroke is None or cbf_hz is None or abs(score) < MARGIN:
+    if score is None or stroke is None or cbf_hz is None:
+        return Label.UNCERTAIN
+    if UNCERTAIN_SCORES[0] < score < UNCERTAIN_SCORES[1] and (
+        score < 0 or stroke.amplitude > TINY_STROKE
+    ):
         return Label.UNCERTAIN
     if description.duration_s * cbf_hz < MIN_BEATS:
         return Label.UNCERTAIN

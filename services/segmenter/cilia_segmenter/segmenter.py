@@ -22,13 +22,21 @@ Network = Callable[..., dict[str, Array]]
 """From `planes`, (1, 2, height, width), to the probability of `cilia`, (1, height, width)."""
 
 
+_SURVEY_SCALE = 0.27
+_MAGNIFIED_PX = 62
+"""A fringe this wide is also clear at the survey's scale."""
+_WIDEST_FRINGE_PX = 70
+"""As the network sees it. Beyond this it begins to lose the fringe as a whole."""
+_SMALL_IMAGE_PX = 80_000
+
+
 @dataclass(frozen=True)
 class SegmenterParameters:
     scale: float
     """The size at which the network sees an image."""
     threshold: float
-    fringe_px: float | None = None
-    """The fringe width, at that size, that the network knows best. None turns refocusing off."""
+    multiscale: bool = False
+    """Whether it was trained across magnifications, and so can be given several looks."""
 
 
 class LocalSegmenter:
@@ -44,17 +52,28 @@ class LocalSegmenter:
 def find_cilia(graph: Network, still: Still, parameters: SegmenterParameters) -> Array:
     """The cilia mask, (height, width) of bool.
 
-    Labs differ severalfold in magnification. Where the first look finds a fringe much wider or
-    narrower than the network is used to, a second one at a better scale is averaged in.
+    Labs differ severalfold in magnification, so a cheap first look measures the fringe. A wide one
+    is then confirmed at a finer scale: bright rims of cells pass for cilia at one, seldom at both.
     """
     planes = stretch(still.image), still.motion.astype(np.float32) / 2
-    probability = _probability(graph, planes, parameters.scale)
-    width_px = fringe_width_px(probability > parameters.threshold)
-    if parameters.fringe_px and width_px:
-        zoom = np.clip(parameters.fringe_px / (width_px * parameters.scale), 0.4, 1.5)
-        if not 0.7 < zoom < 1.4:
-            probability = (probability + _probability(graph, planes, parameters.scale * zoom)) / 2
-    return probability > parameters.threshold
+
+    def look(scale: float) -> Array:
+        return _probability(graph, planes, scale)
+
+    def look_sideways(scale: float) -> Array:
+        return _probability(graph, (planes[0].T, planes[1].T), scale).T
+
+    scale, threshold = parameters.scale, parameters.threshold
+    if not parameters.multiscale:
+        return look(scale) > threshold
+    if still.image.size <= _SMALL_IMAGE_PX:
+        return (look(1.2 * scale) + look_sideways(1.2 * scale)) / 2 > threshold
+    survey = look_sideways(_SURVEY_SCALE)
+    width_px = fringe_width_px(survey > threshold)
+    if width_px < _MAGNIFIED_PX:
+        return look(scale) > threshold
+    closer = look(np.clip(_WIDEST_FRINGE_PX / width_px, 1.5 * _SURVEY_SCALE, scale))
+    return np.asarray(np.sqrt(survey * closer) > threshold)
 
 
 def _probability(graph: Network, planes: tuple[Array, Array], scale: float) -> Array:

@@ -16,18 +16,18 @@ from cilia_training.classifier.chi_square import ChiSquareSVM
 from cilia_training.classifier.regions import Case
 
 PAPER_NU = 0.35
-NU_GRID = 0.1, 0.2, PAPER_NU, 0.5
+NU_GRID = 0.2, PAPER_NU, 0.5
 AR_GRID = list(product((1, 2, 3), (2, 5, 8)))
 """Orders and dimensions."""
 _INNER_FOLDS = 3
 _DEFAULT_WEIGHTS = {
-    "rotation_magnitude": 0.15,
-    "deformation_magnitude": 0.15,
+    "rotation_magnitude": 0.06,
+    "deformation_magnitude": 0.06,
     # On real clips the harmonics of healthy and dyskinetic beats overlap, though not in simulation.
-    "rotation_frequency": 0.025,
-    "deformation_frequency": 0.025,
-    "excursion": 0.5,
-    "motility": 0.15,
+    "rotation_frequency": 0.01,
+    "deformation_frequency": 0.01,
+    "excursion": 0.74,
+    "motility": 0.12,
 }
 _UNFAMILIAR = 0.8
 """A region is unfamiliar below this share of the 1st percentile of held-out likeness."""

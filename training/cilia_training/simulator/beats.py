@@ -43,23 +43,23 @@ def draw_beat(pattern: Pattern, rng: np.random.Generator) -> Beat:
     match pattern:
         case Pattern.NORMAL:
             return Beat(
-                between(60, 100),
+                between(50, 90),
                 power_share=between(0.27, 0.42),
                 recovery_bend=between(0.25, 0.55),
                 disorder_cycles=between(0.02, 0.1),
             )
         case Pattern.STIFF:
-            return Beat(between(3, 12), between(0.35, 0.5), disorder_cycles=between(0.02, 0.3))
+            return Beat(between(3, 10), between(0.35, 0.5), disorder_cycles=between(0.02, 0.3))
         case Pattern.INCOMPLETE:
             return Beat(
-                between(11, 18),
+                between(9, 15),
                 power_share=between(0.35, 0.5),
                 recovery_bend=between(0.1, 0.4),
                 disorder_cycles=between(0.05, 0.3),
             )
         case Pattern.WAVY:
             return Beat(
-                between(35, 60),
+                between(30, 55),
                 shaft_waves=between(0.9, 1.4),
                 disorder_cycles=between(0.2, 0.5),
                 disorder_rate=between(0.03, 0.08),

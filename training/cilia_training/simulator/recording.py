@@ -60,7 +60,7 @@ def simulate(setup: Setup) -> Recording:
     gain = contrast / _spread(microscope.image(fringe.density(0)), cilia)
     backdrop += (
         contrast
-        * of_camera.uniform(0, 0.5) ** 1.5
+        * of_camera.uniform(0, 0.7) ** 1.5
         * texture(shape, setup.length_px / 12, of_camera)
     )
     noise_sd = contrast * of_camera.uniform(0.04, 0.25)
