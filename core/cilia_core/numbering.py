@@ -36,4 +36,4 @@ def _columns(names: Sequence[str]) -> list[list[int]]:
         # Phantom counts from before its trigger. A dash that every name has is no sign.
         signed = not all(text.startswith("-") for text in texts)
         columns.append([int(text) if signed else abs(int(text)) for text in texts])
-    return sorted(columns[::-1], key=lambda column: -len(set(column)))
+    return sorted(columns, key=lambda column: len(set(column)))[::-1]

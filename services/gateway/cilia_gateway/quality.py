@@ -171,7 +171,7 @@ def check_cuts(cuts: Sequence[Cut], steady: Sequence[Cut]) -> Iterator[Fault]:
         yield Fault(
             "tissue-motion",
             f"The tissue moves by up to {travel:.1f} cilium lengths; {outcome}.",
-            sets_aside=lost > len(steady),
+            sets_aside=2 * lost > len(steady),
         )
     if sum(cut.clip.mask.sum() for cut in steady) < MIN_CILIA_AREA * CILIUM_LENGTH_PX**2:
         yield Fault(

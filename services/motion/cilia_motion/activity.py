@@ -23,6 +23,8 @@ class Activity:
     """(frames, height, width): the fine structure, at an even contrast."""
     motility: Array
     """The share of the local structure that changes in time, noise aside: from 0 to 1."""
+    renewal: Array
+    """The share that is new from one frame to the next."""
     moving: Array
     """The cilia that move."""
     variation: Array
@@ -42,6 +44,9 @@ def find_activity(clip: Clip) -> Activity:
     typical = float(np.median(energy[clip.mask])) + 1e-12
     motility = np.maximum(blur(variance, 1.2) - noise, 0) / (energy + 0.1 * typical)
 
+    steps = np.square(np.diff(detail[:100], axis=0)).mean(axis=0) / 2
+    renewal = np.maximum(blur(steps, 1.2) - noise, 0) / (energy + 0.1 * typical)
+
     # Roots barely move even in health, so a pixel is judged with the shaft that it belongs to.
     reach_px = 0.2 * CILIUM_LENGTH_PX
     nearby = blur(motility * clip.mask, reach_px) / np.maximum(blur(clip.mask, reach_px), 1e-3)
@@ -49,4 +54,4 @@ def find_activity(clip: Clip) -> Activity:
 
     # The bright rim of a cell would otherwise hold the flow still for a window's width around it.
     detail *= _GREY_SD / np.sqrt(cv2.GaussianBlur(energy, (0, 0), 1) + 0.5 * typical)
-    return Activity(detail, motility, moving, np.sqrt(variance))
+    return Activity(detail, motility, renewal, moving, np.sqrt(variance))

@@ -64,7 +64,7 @@ def describe(clip: Clip, front_end: Graph, preset: Preset) -> Description:
 
     by_beat = preset is Preset.DEFAULT
     flow = compute_flow(front_end, activity.detail, clip.fps, rhythm.cbf_hz if by_beat else None)
-    stroke = measure_stroke(flow, moving, rhythm.cbf_hz)
+    stroke = measure_stroke(flow, moving, rhythm.cbf_hz, activity.renewal[moving])
     kept = prune(activity.variation, moving)
     if by_beat:
         fps = flow.fps * _REFERENCE_HZ / rhythm.cbf_hz

@@ -3,17 +3,17 @@
 from cilia_core.vocabulary import BeatPattern, Label, Preset
 from cilia_motion.features import MIN_MOVING_SHARE, Description
 
-UNCERTAIN_SCORES = -0.4, 0.25
+UNCERTAIN_SCORES = -0.3, 0.25
 """Of the SVM, whose margin is ±1. Normal needs more, as it is the worse mistake."""
 MIN_BEATS = 2
-MIN_FRAMES_PER_BEAT = 7
+MIN_FRAMES_PER_BEAT = 10
 """With fewer, the flow loses a full stroke and makes it look small."""
 MAX_NORMAL_IMMOTILE = 0.5
 HYPERKINETIC_HZ = 17
 """Healthy cilia reach about 15 Hz at 37 °C."""
 MIN_COORDINATION = 0.6
-SMALL_STROKE, TINY_STROKE = 0.3, 0.1
-"""In cilium lengths. Healthy real regions measure 0.25 to 0.6."""
+SMALL_STROKE, TINY_STROKE = 0.35, 0.1
+"""In cilium lengths. Healthy real regions mostly measure 0.4 or more."""
 MIN_CIRCULARITY = 0.6
 
 
@@ -47,7 +47,7 @@ def name_pattern(description: Description, label: Label) -> BeatPattern:
         return BeatPattern.IMMOTILE
     if stroke is None or cbf_hz is None:
         return BeatPattern.UNDETERMINED
-    if stroke.circularity > MIN_CIRCULARITY:
+    if stroke.circularity > MIN_CIRCULARITY and description.duration_s * cbf_hz >= MIN_BEATS:
         return BeatPattern.CIRCULAR
     if label is not Label.ABNORMAL:
         return BeatPattern.NORMAL if label is Label.NORMAL else BeatPattern.UNDETERMINED

@@ -10,6 +10,7 @@ from cilia_motion.flow import Flow
 
 _NEIGHBOUR_PX = 0.35 * CILIUM_LENGTH_PX
 """Beyond the flow's window, and under half of the shortest metachronal wave."""
+_MAX_RENEWAL = 0.5
 _MIN_WAVE_COORDINATION = 0.6
 _MAX_WAVELENGTH = 5
 """In cilium lengths. A longer wave cannot be told from none within one region."""
@@ -30,7 +31,8 @@ class Stroke:
         return float(np.percentile(self.excursions, 75))
 
 
-def measure_stroke(flow: Flow, moving: Array, cbf_hz: float) -> Stroke:
+def measure_stroke(flow: Flow, moving: Array, cbf_hz: float, renewal: Array | float = 0) -> Stroke:
+    """`renewal` is the share of each moving pixel's structure that is new in each frame."""
     frames = len(flow.u)
     taper = np.sin(np.pi * (np.arange(frames, dtype=np.float32) + 0.5) / frames)[:, None]
     velocity = np.stack([flow.u[:, moving], flow.v[:, moving]])
@@ -39,6 +41,8 @@ def measure_stroke(flow: Flow, moving: Array, cbf_hz: float) -> Stroke:
     # but keeps most of its speed, so integrating the velocity would make health look stiff.
     frames_per_beat = flow.fps / cbf_hz
     excursions = np.hypot(*velocity).mean(axis=0) * frames_per_beat / 2 / CILIUM_LENGTH_PX
+    # The flow sees only the structure that survives a frame, and shrinks with the rest.
+    excursions /= 1 - np.minimum(renewal, _MAX_RENEWAL)
 
     beats = np.fft.rfftfreq(frames) * frames_per_beat
     near = np.abs(beats - 1) < max(0.3, 1.2 * float(beats[1]))

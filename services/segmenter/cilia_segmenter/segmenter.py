@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import product
 
+import cv2
 import numpy as np
 
 from cilia.v1.report_pb2 import Worker
@@ -25,8 +26,10 @@ Network = Callable[..., dict[str, Array]]
 _SURVEY_SCALE = 0.27
 _MAGNIFIED_PX = 62
 """A fringe this wide is also clear at the survey's scale."""
-_WIDEST_FRINGE_PX = 70
-"""As the network sees it. Beyond this it begins to lose the fringe as a whole."""
+_NARROWEST_FRINGE_PX, _WIDEST_FRINGE_PX = 24, 70
+"""As the network sees it. Below, it loses single cilia; above, the fringe as a whole."""
+_CONFIDENT = 0.68
+"""Real fringes average over 0.85 in both looks, and rims under 0.6 in one."""
 _SMALL_IMAGE_PX = 80_000
 
 
@@ -66,14 +69,27 @@ def find_cilia(graph: Network, still: Still, parameters: SegmenterParameters) ->
     scale, threshold = parameters.scale, parameters.threshold
     if not parameters.multiscale:
         return look(scale) > threshold
-    if still.image.size <= _SMALL_IMAGE_PX:
-        return (look(1.2 * scale) + look_sideways(1.2 * scale)) / 2 > threshold
-    survey = look_sideways(_SURVEY_SCALE)
-    width_px = fringe_width_px(survey > threshold)
-    if width_px < _MAGNIFIED_PX:
-        return look(scale) > threshold
-    closer = look(np.clip(_WIDEST_FRINGE_PX / width_px, 1.5 * _SURVEY_SCALE, scale))
-    return np.asarray(np.sqrt(survey * closer) > threshold)
+    if still.image.size <= _SMALL_IMAGE_PX:  # cheap enough to start with the closer look
+        closer = look(1.2 * scale)
+        width_px = fringe_width_px(closer > threshold)
+        if width_px < _MAGNIFIED_PX * 0.6:
+            return (closer + look_sideways(1.7 * scale)) / 2 > threshold
+        survey = look_sideways(max(_NARROWEST_FRINGE_PX / width_px, 1.5 * _SURVEY_SCALE))
+    else:
+        survey = look_sideways(_SURVEY_SCALE)
+        width_px = fringe_width_px(survey > threshold)
+        if width_px < _MAGNIFIED_PX:
+            return look(scale) > threshold
+        closer = look(np.clip(_WIDEST_FRINGE_PX / width_px, 1.5 * _SURVEY_SCALE, scale))
+    return _confirmed(np.sqrt(survey * closer) > threshold, survey, closer)
+
+
+def _confirmed(mask: Array, *looks: Array) -> Array:
+    """The connected pieces of a mask that every look is confident of, on average."""
+    _, pieces = cv2.connectedComponents(mask.astype(np.uint8))
+    owner = pieces[mask]
+    least = np.min([np.bincount(owner, look[mask], minlength=1) for look in looks], axis=0)
+    return np.asarray((least > _CONFIDENT * np.bincount(owner, minlength=1))[pieces])
 
 
 def _probability(graph: Network, planes: tuple[Array, Array], scale: float) -> Array:

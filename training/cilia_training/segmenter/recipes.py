@@ -60,7 +60,7 @@ class DefaultRecipe:
     epochs: int = 55
     seed: int = 0
 
-    serving: ClassVar = SegmenterParameters(scale=0.85, threshold=0.4, multiscale=True)
+    serving: ClassVar = SegmenterParameters(scale=0.9, threshold=0.35, multiscale=True)
     coarse_share: ClassVar = 0.7
 
     def network(self, start: bytes | None) -> nn.Module:
