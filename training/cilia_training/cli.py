@@ -66,7 +66,8 @@ def simulate(
         made = recording.simulate(setup)
         write_cine(out, made.frames, fps)
     rate = "" if pattern is Pattern.IMMOTILE else f" at {made.cbf_hz:.2f} Hz"
-    typer.echo(f"Wrote {out}: simulated {pattern} cilia{rate}.")
+    shown = f"{pattern} cilia{rate}" if made.cilia.any() else "field without cilia"
+    typer.echo(f"Wrote {out}: simulated {shown}.")
 
 
 @app.command()
