@@ -73,7 +73,7 @@ def find_cilia(graph: Network, still: Still, parameters: SegmenterParameters) ->
         closer = look(1.2 * scale)
         width_px = fringe_width_px(closer > threshold)
         if width_px < _MAGNIFIED_PX * 0.6:
-            return (closer + look_sideways(1.7 * scale)) / 2 > threshold
+            return np.asarray(closer + look_sideways(1.7 * scale) > 2 * threshold)
         survey = look_sideways(max(_NARROWEST_FRINGE_PX / width_px, 1.5 * _SURVEY_SCALE))
     else:
         survey = look_sideways(_SURVEY_SCALE)
