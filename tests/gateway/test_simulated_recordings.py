@@ -29,7 +29,7 @@ def test_immotile_cilia_are_abnormal_and_have_no_frequency(analyze):
 
 
 def test_a_fast_small_beat_is_hyperkinetic(analyze):
-    report = analyze(simulate(Setup(1002, Pattern.STIFF, cbf_hz=26, frames=120)).frames)
+    report = analyze(simulate(Setup(1002, Pattern.HYPERKINETIC, cbf_hz=26, frames=120)).frames)
     assert (report.verdict, report.pattern) == ("abnormal", "hyperkinetic")
     assert report.cbf_hz == pytest.approx(26, rel=0.05)
 
@@ -86,6 +86,21 @@ def test_a_nuisance_is_reported_and_changes_nothing(analyze, healthy, edit, code
     assert report.measures.stroke_amplitude == pytest.approx(
         clean.measures.stroke_amplitude, rel=0.2
     )
+
+
+@pytest.mark.parametrize(
+    ("artefact", "verdict", "code"),
+    [({"flicker": 0.05}, "normal", "flicker"), ({"defocus_px": 4}, "insufficient", "poor-focus")],
+)
+def test_an_artefact_of_the_microscope_is_found(analyze, artefact, verdict, code):
+    report = analyze(simulate(Setup(frames=100, **artefact)).frames)
+    assert report.verdict == verdict
+    assert code in edits.codes(report)
+
+
+def test_slow_residual_motion_is_abnormal(analyze):
+    report = analyze(simulate(Setup(1002, Pattern.SLOW, Pattern.SLOW.usual_hz)).frames)
+    assert (report.verdict, report.cbf_hz) == ("abnormal", pytest.approx(3, abs=0.3))
 
 
 def test_other_videos_count_beside_one_that_is_set_aside(client, healthy, healthy_cine, tmp_path):

@@ -46,7 +46,12 @@ def simulate(
     out: Annotated[Path, typer.Argument(metavar="OUT.cine")],
     pattern: Pattern = Pattern.NORMAL,
     seed: Seed = 0,
-    cbf: Annotated[float, typer.Option(min=0.5, max=60, help="Beat frequency in Hz.")] = 10,
+    cbf: Annotated[
+        float | None,
+        typer.Option(
+            min=0.5, max=60, help="In Hz; by default 10, or 24 if hyperkinetic and 3 if slow."
+        ),
+    ] = None,
     fps: Annotated[float, typer.Option(min=1, max=10_000)] = 200,
     frames: Annotated[int, typer.Option(min=1, max=5000)] = 250,
     size: Annotated[int, typer.Option(min=64, max=2048, help="Width and height.")] = 256,
@@ -62,7 +67,9 @@ def simulate(
     with reporting_errors():
         if out.exists() and not overwrite:
             raise InputError(f"{out} already exists. Choose another name, or pass --overwrite.")
-        setup = recording.Setup(seed, pattern, cbf, fps, frames, size, size, view=view)
+        setup = recording.Setup(
+            seed, pattern, cbf or pattern.usual_hz, fps, frames, size, size, view=view
+        )
         made = recording.simulate(setup)
         write_cine(out, made.frames, fps)
     rate = "" if pattern is Pattern.IMMOTILE else f" at {made.cbf_hz:.2f} Hz"

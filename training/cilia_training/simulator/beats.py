@@ -17,6 +17,13 @@ class Pattern(StrEnum):
     INCOMPLETE = "incomplete"
     IMMOTILE = "immotile"
     CIRCULAR = "circular"
+    HYPERKINETIC = "hyperkinetic"
+    SLOW = "slow"
+
+    @property
+    def usual_hz(self) -> float:
+        """The last two are stiff beats that differ by their frequency."""
+        return {Pattern.HYPERKINETIC: 24.0, Pattern.SLOW: 3.0}.get(self, 10.0)
 
 
 @dataclass(frozen=True)
@@ -48,7 +55,7 @@ def draw_beat(pattern: Pattern, rng: np.random.Generator) -> Beat:
                 recovery_bend=between(0.25, 0.55),
                 disorder_cycles=between(0.02, 0.1),
             )
-        case Pattern.STIFF:
+        case Pattern.STIFF | Pattern.HYPERKINETIC | Pattern.SLOW:
             return Beat(between(3, 10), between(0.35, 0.5), disorder_cycles=between(0.02, 0.3))
         case Pattern.INCOMPLETE:
             return Beat(

@@ -1,5 +1,6 @@
 """A simulated recording: tissue and cilia, seen through a microscope by a camera."""
 
+import math
 from dataclasses import dataclass, replace
 
 import cv2
@@ -9,6 +10,8 @@ from cilia_core.arrays import Array, blur
 from cilia_training.simulator.beats import Pattern, draw_beat
 from cilia_training.simulator.fringe import Fringe
 from cilia_training.simulator.tissue import View, grow, texture
+
+_RIPPLE_HZ = 120
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,11 @@ class Setup:
     """Scales the pattern's beat angle."""
     shake_px: float = 0.0
     """SD of the whole field's motion."""
+    flicker: float = 0.0
+    """The depth of the lamp's ripple, which comes from the mains."""
+    defocus_px: float = 0.0
+    exposure: float = 1.0
+    """Above about 1.5, the sensor saturates."""
 
 
 @dataclass(frozen=True)
@@ -76,6 +84,9 @@ def simulate(setup: Setup) -> Recording:
             light = cv2.warpAffine(
                 light, move, shape[::-1], None, cv2.INTER_CUBIC, cv2.BORDER_REFLECT
             )
+        if setup.defocus_px:
+            light = blur(light, setup.defocus_px)
+        light *= setup.exposure * (1 + setup.flicker * math.cos(2 * math.pi * _RIPPLE_HZ * time_s))
         light += noise_sd * of_camera.standard_normal(shape, np.float32)
         frame[:] = light.round().clip(0, 255)
     return Recording(frames, cilia, tissue.cells & ~cilia, fringe.cbf_hz)
