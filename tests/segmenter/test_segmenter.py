@@ -6,8 +6,11 @@ import pytest
 from cilia_core.arrays import resize, stretch
 from cilia_core.bundle import Bundle
 from cilia_core.runtime import load_graph
-from cilia_core.stills import Still, fringe_width_px, motion_map
+from cilia_core.stills import fringe_width_px
+from cilia_core.video import Video
 from cilia_core.vocabulary import Device
+from cilia_gateway.footage import Footage
+from cilia_gateway.survey import survey
 from cilia_segmenter.segmenter import LocalSegmenter, run_tiled
 from cilia_training.simulator.beats import Pattern
 from cilia_training.simulator.recording import Setup, simulate
@@ -18,8 +21,10 @@ def segment():
     segmenter = LocalSegmenter(Bundle.load(), Device.CPU)
 
     def segment(frames):
-        variance = frames[:150:5].var(axis=0, dtype=np.float32)
-        return segmenter.segment(Still(frames[0], motion_map(variance)))[0]
+        frames = np.ascontiguousarray(frames)
+        count, height, width = frames.shape
+        video = Video(width, height, count, 300, None, range(count), lambda at: iter(frames[at]))
+        return segmenter.segment(survey(Footage(video, 300)).still)[0]
 
     return segment
 

@@ -80,6 +80,11 @@ def find_cilia(graph: Network, still: Still, parameters: SegmenterParameters) ->
         width_px = fringe_width_px(survey > threshold)
         if width_px < _MAGNIFIED_PX:
             return look(scale) > threshold
+        # On a very wide fringe the two looks would be too alike. What spans a fifth of the frame
+        # is more often a clump or a carpet, whose width says nothing of the magnification.
+        is_fringe = 5 * width_px < min(still.image.shape)
+        if is_fringe and width_px * _SURVEY_SCALE > 1.25 * _NARROWEST_FRINGE_PX:
+            survey = look_sideways(_NARROWEST_FRINGE_PX / width_px)
         closer = look(np.clip(_WIDEST_FRINGE_PX / width_px, 1.5 * _SURVEY_SCALE, scale))
     return _confirmed(np.sqrt(survey * closer) > threshold, survey, closer)
 
