@@ -130,13 +130,12 @@ def segmenter(
 
         chosen = {name: value for name, value in [("epochs", epochs), ("width", width)] if value}
         kind = ThesisRecipe if model is Model.THESIS else DefaultRecipe
-        recipe = kind(gabor or None, seed=seed, **chosen)
+        recipe = kind(gabor or None, seed=seed, fine_tune=fine_tune, **chosen)
         train(
             index,
             out,
             Bundle.load(base),
             recipe,
-            fine_tune=fine_tune,
             folds=folds,
             holdout=holdout,
             device=device,

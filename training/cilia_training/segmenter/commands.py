@@ -35,7 +35,6 @@ def train(
     base: Bundle,
     recipe: Recipe,
     *,
-    fine_tune: bool,
     folds: int | None,
     holdout: bool,
     device: Device,
@@ -45,6 +44,7 @@ def train(
     of the patients out for good, so that the scores are those of the very weights exported."""
     check_destination(out, base)
     examples = read_index(index)
+    fine_tune = recipe.fine_tune
     start = base.read("segmenter.onnx") if fine_tune else None
     checkpoints = out.resolve().with_name(f"{out.resolve().name}.checkpoints")
     torch_device = _torch_device(device)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import ClassVar
 
 import torch
@@ -28,6 +29,7 @@ class ThesisRecipe:
     epochs: int = 250
     width: int = 64
     seed: int = 0
+    fine_tune: bool = False
 
     serving: ClassVar = SegmenterParameters(scale=1, threshold=0.5)
 
@@ -59,9 +61,9 @@ class DefaultRecipe:
     gabor: int | None = 25
     epochs: int = 55
     seed: int = 0
+    fine_tune: bool = False
 
     serving: ClassVar = SegmenterParameters(scale=0.9, threshold=0.35, multiscale=True)
-    coarse_share: ClassVar = 0.7
 
     def network(self, start: bytes | None) -> nn.Module:
         network = PretrainedUNet(self.gabor)
@@ -73,9 +75,14 @@ class DefaultRecipe:
     def samples(self, examples: Sequence[Example]) -> tuple[Dataset[Sample], int]:
         steps = self.epochs * len(examples)
         simulated = [simulated_example(seed) for seed in range(min(400, 1 + steps // 8))]
-        coarse_until = BATCH * round(self.coarse_share * steps)
-        crops = AugmentedCrops(examples, simulated, coarse_until=coarse_until, seed=self.seed)
-        return crops, steps
+        framing = partial(self._framing, steps=steps)
+        return AugmentedCrops(examples, simulated, framing=framing, seed=self.seed), steps
+
+    def _framing(self, index: int, steps: int) -> tuple[float, int]:
+        """Scale and side. Coarse crops are cheap to learn from; fine ones resolve single cilia."""
+        if self.fine_tune:
+            return 0.9, 176
+        return (0.5, 128) if index // BATCH < 0.7 * steps else (0.75, 160)
 
     def optimiser(self, network: nn.Module) -> torch.optim.Optimizer:
         weights = dict(network.named_parameters())
@@ -85,15 +92,21 @@ class DefaultRecipe:
 
     def rate(self, progress: float) -> float:
         """A short warm-up, then a cosine down to zero."""
-        return min(0.01 + progress / 0.05, (1 + math.cos(math.pi * progress)) / 2)
+        peak = 0.5 if self.fine_tune else 1
+        return peak * min(0.01 + progress / 0.05, (1 + math.cos(math.pi * progress)) / 2)
 
     def loss(self, logits: Tensor, targets: Tensor) -> Tensor:
-        """Cross-entropy and Dice on the cilia, and cross-entropy on the cells where known."""
+        """Cross-entropy and Dice on the cilia, and cross-entropy on the cells where known.
+
+        Dice by crop, beside Dice by batch, makes a small tuft or a false one count in full.
+        """
         found, cilia, cells = logits[:, 0].sigmoid(), targets[:, 0], targets[:, 1]
-        dice = (2 * (found * cilia).sum() + 1) / (found.sum() + cilia.sum() + 1)
+        shared, total = (2 * found * cilia).mean(dim=(1, 2)), (found + cilia).mean(dim=(1, 2))
+        by_batch = shared.sum() / (total.sum() + 1e-4)
+        by_crop = ((shared + 0.02) / (total + 0.02)).mean()
         known = (cells.amax(dim=(1, 2), keepdim=True) > 0).float()
         on_cells = cross_entropy(logits[:, 1], cells, known)
-        return cross_entropy(logits[:, 0], cilia) + 1 - dice + 0.5 * on_cells
+        return cross_entropy(logits[:, 0], cilia) + 1 - (by_batch + by_crop) / 2 + 0.5 * on_cells
 
 
 Recipe = ThesisRecipe | DefaultRecipe

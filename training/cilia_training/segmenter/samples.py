@@ -4,7 +4,7 @@ A sample is (inputs, targets): the image and motion map, and the cilia and cell 
 (2, size, size) from 0 to 1.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from torch.utils.data import Dataset
@@ -34,31 +34,30 @@ class AugmentedCrops(Dataset[Sample]):
     """Crops at any angle and scale, most of them on cilia, some of them simulated."""
 
     SIMULATED_SHARE = 0.15
-    COARSE, FINE = (0.5, 128), (0.75, 160)
-    """Scale and side. The first is cheap to train at; the second resolves single cilia."""
 
     def __init__(
         self,
         real: Sequence[Example],
         simulated: Sequence[Example],
         *,
-        coarse_until: int,
+        framing: Callable[[int], tuple[float, int]],
         seed: int,
     ) -> None:
+        """`framing` gives the scale and the side of a crop by its number."""
         examples = [*real, *simulated]
         self._real = len(real)
         self._layers = [_layers(example) for example in examples]
         self._cilia = [np.argwhere(e.labels[::4, ::4] == CILIA)[:, ::-1] * 4 for e in examples]
-        self._coarse_until, self._seed = coarse_until, seed
+        self._framing, self._seed = framing, seed
 
     def __getitem__(self, index: int) -> Sample:
-        rng = np.random.default_rng([self._seed, index])
+        scale, size = self._framing(index)
+        rng = np.random.default_rng([self._seed, index, size])
         simulated = len(self._layers) > self._real and rng.random() < self.SIMULATED_SHARE
         which = rng.integers(*((self._real, len(self._layers)) if simulated else (0, self._real)))
         layers, cilia = self._layers[which], self._cilia[which]
 
         magnifications = (0.45, 3) if rng.random() < 0.25 else (0.7, 1.45)
-        scale, size = self.COARSE if index < self._coarse_until else self.FINE
         zoom = scale * np.exp(rng.uniform(*np.log(magnifications)))
         field, half = np.array(layers.shape[1::-1]), size / zoom / 2
         if len(cilia) and rng.random() < 0.6:
