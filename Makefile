@@ -43,5 +43,5 @@ $(BIN)/python:
 	touch $@
 
 .venv/.dev: pyproject.toml constraints.txt | $(BIN)/python
-	$(INSTALL) '.[train,dev]'
+	$(INSTALL) '.[dicom,web,train,dev]'
 	touch $@ .venv/.base

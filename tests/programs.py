@@ -1,6 +1,9 @@
 """Runs the installed commands as a user would."""
 
 import json
+import os
+import shutil
+import socket
 import subprocess
 import sys
 import tempfile
@@ -8,12 +11,25 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
+import pytest
+
 BIN = Path(sys.executable).parent
 
 
 def run(program, *arguments, **options):
     command = [BIN / program, *map(str, arguments)]
     return subprocess.run(command, capture_output=True, text=True, timeout=300, **options)
+
+
+def installed(name):
+    """The path of a program from the system's packages, which .ci/run installs."""
+    path = shutil.which(name, path=os.pathsep.join([*os.get_exec_path(), "/usr/sbin"]))
+    return path or pytest.skip(f"{name} is not installed")
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
 
 
 def until(condition, seconds=60):
@@ -29,18 +45,19 @@ class Server:
     """A real server on a free loopback port."""
 
     def __init__(self, role, *arguments, listen="127.0.0.1:0", env=None, under=()):
-        self._command = [*under, BIN / "cilia-serve", role, *map(str, arguments)]
-        self._env, self.address = env, listen
+        program = "cilia-bridge" if role in ("watch", "dicom", "web") else "cilia-serve"
+        self._command = [*under, BIN / program, role, *map(str, arguments)]
+        self._env, self.address = env, role != "watch" and listen
         self.start()
 
     def start(self):
         self._log = tempfile.NamedTemporaryFile("a")  # noqa: SIM115
-        command = [*self._command, "--listen", self.address]
+        command = [*self._command, *(["--listen", self.address] if self.address else [])]
         self.process = subprocess.Popen(command, stderr=self._log, env=self._env)
         until(lambda: self.text.endswith("\n") or self.process.poll() is not None)
         assert '"serving"' in self.text, self.text
         self.ports = self.events("serving")[0]
-        self.address = self.ports["address"]
+        self.address = self.ports.get("address")
 
     def kill(self):
         self.process.kill()

@@ -62,6 +62,28 @@ def dicom(path, frames, **elements):
     return path
 
 
+def study_video(path, frames, fps=200, **elements):
+    """As a microscope that speaks DICOM would save it."""
+    known = {
+        "SpecificCharacterSet": "ISO_IR 100",
+        "PatientID": "4711",
+        "PatientName": "Müller^Zoë",
+        "PatientBirthDate": "20200229",
+        "PatientSex": "F",
+        "AccessionNumber": "A77",
+        "StudyInstanceUID": "2.25.1",
+        "StudyDate": "20261130",
+        "StudyTime": "0930",
+        "StudyID": "1",
+        "SeriesInstanceUID": "2.25.2",
+        "SeriesNumber": 1,
+        "InstanceNumber": 1,
+        "Modality": "GM",
+        "FrameTime": round(1000 / fps, 8),
+    }
+    return dicom(path, frames, **(known | elements))
+
+
 LOSSLESS = {
     "raw.avi": lambda path, frames: movie(path, frames, 200, "rawvideo", "bgr24"),
     "palette.avi": lambda path, frames: movie(path, frames, 200, "rawvideo", "pal8"),

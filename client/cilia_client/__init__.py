@@ -3,5 +3,14 @@
 from cilia_client.client import Client
 from cilia_core.errors import CiliaError, InputError, ModelError, ServiceError
 from cilia_core.security import Security
+from cilia_reports.identity import Identity
 
-__all__ = ["CiliaError", "Client", "InputError", "ModelError", "Security", "ServiceError"]
+__all__ = [
+    "CiliaError",
+    "Client",
+    "Identity",
+    "InputError",
+    "ModelError",
+    "Security",
+    "ServiceError",
+]

@@ -14,13 +14,12 @@ from cilia_client import options
 from cilia_client.client import TIMEOUT_S, conditions
 from cilia_core import security_options as tls
 from cilia_core.commands import new_app, printable, reporting_errors, tracked
-from cilia_core.cores import available_cores
 from cilia_core.sources import collect
+from cilia_reports.folder import FOR_THE_RECORD
+from cilia_reports.identity import Identity
 from cilia_reports.json_form import to_json
 
 app = new_app("Judge the motion of airway cilia in high-speed video.")
-
-_SERVER_JOBS = 8
 
 
 @app.command()
@@ -46,6 +45,12 @@ def analyze(
         Path | None, typer.Option(metavar="DIR", help="Write report.json and report.html here.")
     ] = None,
     formats: options.Formats = None,
+    patient_name: options.PatientName = "",
+    birth_date: options.BirthDate = None,
+    sex: options.Sex = "",
+    issuer: options.Issuer = "",
+    accession: options.Accession = "",
+    study_uid: options.StudyUid = "",
     timeout: options.Timeout = TIMEOUT_S,
     tls_ca: tls.Authority = None,
     tls_cert: tls.Cert = None,
@@ -59,6 +64,10 @@ def analyze(
     if roi and len(paths) > 1:
         raise typer.BadParameter("it needs a single video.", param_hint="--roi")
     chosen_formats, rois = options.parse_formats(formats), list(map(options.parse_roi, roi or []))
+    born = birth_date.date() if birth_date else None
+    identity = Identity(patient_name, born, sex.upper(), issuer, accession, study_uid)
+    if identity != Identity() and not chosen_formats & FOR_THE_RECORD:
+        raise typer.BadParameter("a patient's details need dicom or fhir.", param_hint="--format")
     with (
         reporting_errors(),
         _progress_line() as show,
@@ -75,6 +84,7 @@ def analyze(
             rois=rois,
             out=out,
             formats=chosen_formats,
+            identity=identity,
             on_progress=show,
         )
     if as_json:
@@ -101,9 +111,7 @@ def batch(
     models: options.Models = None,
     device: options.DeviceChoice = None,
     formats: options.Formats = None,
-    jobs: Annotated[
-        int | None, typer.Option(min=1, help="Patients at a time: the cores, or 8 with --server.")
-    ] = None,
+    jobs: options.Jobs = None,
     timeout: options.Timeout = TIMEOUT_S,
     tls_ca: tls.Authority = None,
     tls_cert: tls.Cert = None,
@@ -113,14 +121,15 @@ def batch(
 ) -> None:
     """Analyse many patients. Run it again to finish what is left, or what has changed."""
     from cilia_client.batch import SUMMARY, Batch
+    from cilia_client.queue import Queue
     from cilia_core.cohorts import read_cohort
 
     chosen_formats = options.parse_formats(formats)
     with reporting_errors(), options.connect(context.params) as client:
         patients = read_cohort(cohort, fps=fps, pixel_size_um=pixel_size, skip=out)
-        work = Batch(client, out, chosen_formats, conditions(normal_range, temperature, sample))
-        running = work.run(patients, jobs or (_SERVER_JOBS if server else available_cores()))
-        outcomes = list(tracked(running, len(patients), "Patients"))
+        known = conditions(normal_range, temperature, sample)
+        with Queue(client, chosen_formats, known, options.jobs(context.params)) as queue:
+            outcomes = list(tracked(Batch(queue, out).run(patients), len(patients), "Patients"))
     failed = [outcome for outcome in outcomes if outcome.error]
     for outcome in failed:
         typer.echo(printable(f"Error: patient {outcome.patient}: {outcome.error}"), err=True)

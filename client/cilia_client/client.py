@@ -6,13 +6,15 @@ from contextlib import closing
 from pathlib import Path
 from typing import Protocol, Self
 
+from cilia.v1.evidence_pb2 import Evidence
 from cilia.v1.gateway_pb2 import AnalyzeOptions, AnalyzeResponse, Progress
 from cilia.v1.report_pb2 import Conditions, Provenance, Report
 from cilia_core.errors import InputError, ServiceError
 from cilia_core.security import Security
 from cilia_core.sources import Roi, Source, collect
 from cilia_core.vocabulary import Device
-from cilia_reports.folder import Format, ReportFolder
+from cilia_reports.folder import FOR_THE_RECORD, Format, ReportFolder, check_installed
+from cilia_reports.identity import Identity, find_record
 
 TIMEOUT_S = 900.0
 _MAX_ID_LENGTH = 400
@@ -76,22 +78,20 @@ class Client:
         rois: Sequence[Roi] = (),
         out: StrPath | None = None,
         formats: Collection[str] = (Format.HTML,),
+        identity: Identity | None = None,
         on_progress: OnProgress = lambda _: None,
     ) -> Report:
         """The Report on one patient's videos. Raises a CiliaError that says what went wrong.
 
         `rois` are (x, y, width, height). With `out`, that folder gets report.json and `formats`.
+        `identity` goes into the formats "dicom" and "fhir".
         """
         paths = [paths] if isinstance(paths, str | os.PathLike) else paths
         sources = collect(paths, fps=fps, pixel_size_um=pixel_size_um, rois=rois)
         known = conditions(normal_range_hz, temperature_c, sample)
         folder = None if out is None else ReportFolder(Path(out), set(map(Format, formats)))
-        return self.run(
-            sources,
-            AnalyzeOptions(patient=_checked(patient), conditions=known),
-            folder,
-            on_progress,
-        )
+        options = AnalyzeOptions(patient=_checked(patient), conditions=known)
+        return self.run(sources, options, folder, on_progress, identity=identity)
 
     def run(
         self,
@@ -99,9 +99,20 @@ class Client:
         options: AnalyzeOptions,
         folder: ReportFolder | None = None,
         on_progress: OnProgress = lambda _: None,
+        *,
+        identity: Identity | None = None,
+        amend: Callable[[Report, Sequence[Evidence]], None] = lambda *_: None,
     ) -> Report:
-        """As `analyze`, for videos that each have their own frame rate or pixel size."""
+        """As `analyze`, for videos that each have their own frame rate or pixel size.
+
+        `amend` sees the results before they are written, and may add to the Report.
+        """
+        record = None
         if folder:
+            check_installed(folder.formats)
+            if folder.formats & FOR_THE_RECORD:
+                record = find_record(options.patient, identity or Identity(), sources)
+                options.patient = record.patient
             folder.check(options.patient)
             options.evidence = folder.needs_evidence
         report, evidence = None, []
@@ -115,8 +126,9 @@ class Client:
                     on_progress(event.progress)
         if report is None:
             raise ServiceError("The gateway ended the analysis without a Report. See its log.")
+        amend(report, evidence)
         if folder:
-            folder.write(report, evidence)
+            folder.write(report, evidence, record)
         return report
 
     def describe(self) -> Provenance:

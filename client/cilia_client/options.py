@@ -2,16 +2,20 @@
 
 import os
 from collections.abc import Mapping
+from datetime import datetime
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from cilia_client.client import Client
+from cilia_core.cores import available_cores
 from cilia_core.security import Security
 from cilia_core.sources import Roi
 from cilia_core.vocabulary import Device, Sample
 from cilia_reports.folder import Format
+
+_SERVER_JOBS = 8
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, and nothing else, on stdout.")]
 Fps = Annotated[
@@ -38,10 +42,27 @@ DeviceChoice = Annotated[
 Timeout = Annotated[
     float, typer.Option(min=1, max=3600, metavar="SECONDS", help="For a patient, with --server.")
 ]
+Jobs = Annotated[
+    int | None, typer.Option(min=1, help="Patients at a time: the cores, or 8 with --server.")
+]
 Formats = Annotated[
     list[str] | None,
-    typer.Option("--format", metavar="pdf,csv", help="What --out gets beside JSON and HTML."),
+    typer.Option(
+        "--format", metavar="pdf,csv,fhir,dicom", help="What --out gets beside JSON and HTML."
+    ),
 ]
+
+
+def _of_the_record(metavar: str, text: str, **more: Any) -> Any:
+    return typer.Option(metavar=metavar, help=text, rich_help_panel="For DICOM and FHIR", **more)
+
+
+PatientName = Annotated[str, _of_the_record("FAMILY^GIVEN", "Where no video is DICOM.")]
+BirthDate = Annotated[datetime | None, _of_the_record("YYYY-MM-DD", "", formats=["%Y-%m-%d"])]
+Sex = Annotated[str, _of_the_record("M|F|O", "")]
+Issuer = Annotated[str, _of_the_record("NAME|URI", "Who issued the patient's ID.")]
+Accession = Annotated[str, _of_the_record("NUMBER", "Of the order.")]
+StudyUid = Annotated[str, _of_the_record("UID", "A study to join; by default a new one.")]
 
 
 def connect(given: Mapping[str, Any]) -> Client:
@@ -51,9 +72,16 @@ def connect(given: Mapping[str, Any]) -> Client:
     if given["models"] or given["device"]:
         raise typer.BadParameter("--models and --device do not go with it.", param_hint="--server")
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
-    names = "tls_ca", "tls_cert", "tls_key", "token_file", "insecure"
-    security = Security.configured(**{name: given[name] for name in names})
-    return Client(given["server"], security=security, timeout_s=given["timeout"])
+    return Client(given["server"], security=security(given), timeout_s=given["timeout"])
+
+
+def security(given: Mapping[str, Any]) -> Security:
+    names = "tls_ca", "tls_cert", "tls_key", "tls_client_ca", "token_file", "insecure"
+    return Security.configured(**{name: given[name] for name in names if name in given})
+
+
+def jobs(given: Mapping[str, Any]) -> int:
+    return int(given["jobs"] or (_SERVER_JOBS if given["server"] else available_cores()))
 
 
 def parse_formats(given: list[str] | None) -> set[Format]:

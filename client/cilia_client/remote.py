@@ -16,7 +16,7 @@ from cilia.v1.gateway_pb2_grpc import GatewayServiceStub
 from cilia.v1.report_pb2 import Provenance
 from cilia_core.calls import Call
 from cilia_core.errors import InputError
-from cilia_core.readers import open_timed_video
+from cilia_core.patients import open_patient
 from cilia_core.rpc import Busy, Connection, Transient
 from cilia_core.security import Security
 from cilia_core.sources import Source
@@ -36,8 +36,7 @@ class RemoteGateway:
         self, sources: Sequence[Source], options: AnalyzeOptions
     ) -> Generator[AnalyzeResponse]:
         """gRPC cannot replay a stream of gigabytes, so a failed upload starts again here."""
-        for source in sources:  # what the gateway would refuse is never sent
-            open_timed_video(source)
+        open_patient(sources)  # what the gateway would refuse is never sent
         retries = _Retries(self._timeout_s)
         while True:
             yield AnalyzeResponse(progress=Progress(videos=len(sources), stage="upload"))

@@ -63,6 +63,19 @@ def read_cohort(
     return list(patients.values())
 
 
+def read_patient(folder: Path, fps: float | None, pixel_size_um: float | None) -> Patient:
+    patient = Patient(patient_id(folder))
+    try:
+        patient.sources = collect([folder], fps=fps, pixel_size_um=pixel_size_um)
+    except InputError as error:
+        patient.problem = error
+    return patient
+
+
+def patient_id(folder: Path) -> str:
+    return unicodedata.normalize("NFC", name_of(folder))
+
+
 def _label(row: Row) -> Label | None:
     text = row.text("label").lower()
     if text not in ("", *_LABELS):
@@ -85,13 +98,10 @@ def _from_folders(
             if group is root and entry.name.lower() in _LABELS:
                 groups.append((Label(entry.name.lower()), entry))
                 continue
-            patient = Patient(unicodedata.normalize("NFC", name_of(entry)), label)
+            patient = read_patient(entry, fps, pixel_size_um)
+            patient.label = label
             if patients.setdefault(patient.id, patient) is not patient:
                 raise InputError(f"{root}: two folders are named {patient.id}. Rename one.")
-            try:
-                patient.sources = collect([entry], fps=fps, pixel_size_um=pixel_size_um)
-            except InputError as error:
-                patient.problem = error
             if skip and skip.resolve() == entry.resolve():
                 if patient.sources:
                     raise InputError(f"{entry} holds videos. Choose another folder for --out.")

@@ -1,6 +1,8 @@
 """What the command-line programs share."""
 
 import re
+import signal
+import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, TypeVar
@@ -42,6 +44,14 @@ def reporting_errors() -> Iterator[None]:
         place = f"{error.filename}: " if error.filename else ""
         typer.echo(f"Error: {printable(place)}{error.strerror or error}.", err=True)
         raise typer.Exit(1) from None
+
+
+def stop_signal() -> threading.Event:
+    """Is set by Ctrl+C or SIGTERM."""
+    stop = threading.Event()
+    for number in signal.SIGINT, signal.SIGTERM:
+        signal.signal(number, lambda *_: stop.set())
+    return stop
 
 
 def progress_bar() -> "Progress":

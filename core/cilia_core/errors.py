@@ -1,5 +1,8 @@
 """Failures that a user can act on. Their text names the file, the cause and the remedy."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class CiliaError(Exception):
     """The base of every error that is reported as a message and not as a traceback."""
@@ -15,3 +18,14 @@ class ModelError(CiliaError):
 
 class ServiceError(CiliaError):
     """A service that is unreachable or has failed."""
+
+
+@contextmanager
+def needing(extra: str) -> Iterator[None]:
+    """Around the imports that only one of the package's extras brings."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise CiliaError(
+            f"This needs {error.name}. Install the {extra} extra: pip install '.[{extra}]'."
+        ) from None

@@ -2,26 +2,34 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from pathlib import Path
+from typing import Protocol, TypeVar
 
 _NUMBER = re.compile(r"-?\d{1,18}")
 
 
-def natural_key(path: Path) -> list[int | str]:
-    pieces = re.split(r"(\d+)", path.name.lower())
+class Named(Protocol):
+    @property
+    def name(self) -> str: ...
+
+
+File = TypeVar("File", bound=Named)
+
+
+def natural_key(file: Named) -> list[int | str]:
+    pieces = re.split(r"(\d+)", file.name.lower())
     return [int(piece) if index % 2 else piece for index, piece in enumerate(pieces)]
 
 
-def numbered_series(images: Iterable[Path]) -> list[list[Path]]:
+def numbered_series(images: Iterable[File]) -> list[list[File]]:
     """Images whose names differ only in their frame number, each series in order."""
-    alike: dict[str, list[Path]] = {}
+    alike: dict[str, list[File]] = {}
     for image in images:
         alike.setdefault(_NUMBER.sub("#", image.name.lower()), []).append(image)
-    series: dict[tuple[object, ...], list[Path]] = {}
-    for pattern, paths in alike.items():
-        counter, *others = _columns([path.name for path in paths])
-        for index in sorted(range(len(paths)), key=counter.__getitem__):
-            series.setdefault((pattern, *(c[index] for c in others)), []).append(paths[index])
+    series: dict[tuple[object, ...], list[File]] = {}
+    for pattern, files in alike.items():
+        counter, *others = _columns([file.name for file in files])
+        for index in sorted(range(len(files)), key=counter.__getitem__):
+            series.setdefault((pattern, *(c[index] for c in others)), []).append(files[index])
     return list(series.values())
 
 

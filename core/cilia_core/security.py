@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
-from cilia_core.errors import InputError
+from cilia_core.errors import InputError, ServiceError
 
 _MIN_TOKEN_LENGTH = 16
 
@@ -70,14 +70,14 @@ class Security:
         insecure |= os.environ.get("CILIA_INSECURE", "").lower() in ("1", "true", "yes")
         return cls(ca, cert, key, client_ca, token and token.strip(), insecure)
 
-    def check_listening(self, address: str) -> None:
+    def check_listening(self, address: str, means: str = "--tls-client-ca or --token-file") -> None:
         if self.tls_client_ca and not self.tls_cert:
             raise InputError("--tls-client-ca needs this server's own --tls-cert and --tls-key.")
         protected = self.tls_cert and (self.tls_client_ca or self.token)
         if not (protected or self.insecure or is_loopback(address)):
             raise InputError(
                 f"{address} is not loopback, so it needs --tls-cert and --tls-key, with "
-                "--tls-client-ca or --token-file. Behind a service mesh, pass --insecure."
+                f"{means}. Behind a service mesh, pass --insecure."
             )
 
     def dials_tls(self, addresses: list[str]) -> bool:
@@ -99,3 +99,7 @@ def is_loopback(address: str) -> bool:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:
         return host.lower() == "localhost"
+
+
+def address_taken(address: str) -> ServiceError:
+    return ServiceError(f"Cannot listen on {address}. Check that it is this machine's and is free.")

@@ -6,7 +6,7 @@ import os
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from cilia_core.errors import InputError
 from cilia_core.numbering import natural_key, numbered_series
@@ -27,7 +27,9 @@ VIDEO_SUFFIXES |= {
     ".wmv",
 }
 """Those that cannot be read are among them, so that they are refused and not passed over."""
-OUR_TIFFS = re.compile(r"video-\d+-(mask|frequency)\.tif")
+OUR_IMAGES = re.compile(r"video-\d+-((mask|frequency)\.tif|overlay\.dcm)|report\.(sr|pdf)\.dcm")
+"""What a report folder holds that could be taken for a video."""
+HIDDEN_PREFIXES = ".", "@", "__MACOSX"
 HEADER_SUFFIX = ".chd"
 _MIN_SERIES = 8
 """Fewer numbered images than this are snapshots beside the videos, not a video."""
@@ -42,6 +44,14 @@ class Part:
 
     name: str
     path: Path
+
+    @property
+    def stem(self) -> str:
+        return PurePosixPath(self.name).stem
+
+    @property
+    def suffix(self) -> str:
+        return PurePosixPath(self.name).suffix.lower()
 
 
 @dataclass(frozen=True)
@@ -79,15 +89,11 @@ def collect(
 ) -> list[Source]:
     """The videos at some paths. A folder of images is one video; a folder of movies is several."""
     videos = {  # by their real paths, so that a video given twice votes once
-        files[0].resolve(): Source(
-            _name_within(Path(given), path),
-            tuple(Part(name_of(file), file) for file in files),
-            fps,
-            pixel_size_um,
-            tuple(rois),
+        parts[0].path.resolve(): Source(
+            _name_within(Path(given), path), parts, fps, pixel_size_um, tuple(rois)
         )
         for given in paths
-        for path, files in _videos_at(Path(given))
+        for path, parts in _videos_at(Path(given))
     }
     if rois and len(videos) > 1:
         raise InputError(f"--roi needs a single video, and there are {len(videos)}.")
@@ -96,7 +102,7 @@ def collect(
 
 def entries(folder: Path) -> list[Path]:
     """In natural order, less what operating systems and file servers hide there."""
-    shown = (p for p in folder.iterdir() if not p.name.startswith((".", "@", "__MACOSX")))
+    shown = (p for p in folder.iterdir() if not p.name.startswith(HIDDEN_PREFIXES))
     return sorted(shown, key=natural_key)
 
 
@@ -110,10 +116,37 @@ def _name_within(given: Path, path: Path) -> str:
     return "/".join(map(name_of, [*map(Path, folders), path]))
 
 
-def _videos_at(path: Path) -> list[tuple[Path, list[Path]]]:
+def videos_among(files: Sequence[Part]) -> list[tuple[Part, ...]]:
+    """The files of each video in one folder. Files that belong to none are left out."""
+    files = [file for file in files if not OUR_IMAGES.fullmatch(file.name)]
+    whole = [file for file in files if file.suffix in VIDEO_SUFFIXES]
+    sequences = []
+    for series in numbered_series(file for file in files if file.suffix in IMAGE_SUFFIXES):
+        if len(series) < _MIN_SERIES or any(map(_is_stack, series[:: len(series) // _MIN_SERIES])):
+            # One that is damaged stays, to fail in plain sight.
+            whole += [image for image in series if _is_stack(image) is not False]
+        else:
+            sequences.append(series)
+
+    headers = [file for file in files if file.suffix == HEADER_SUFFIX]
+    videos = [_with_header(file, headers) for file in sorted(whole, key=natural_key)]
+    for series in sequences:
+        alone = len(sequences) == 1 and not whole
+        own = [h for h in headers if alone or _unnumbered(h) == _unnumbered(series[0])]
+        videos.append((*series, *own) if len(own) == 1 else tuple(series))
+    return videos
+
+
+def is_named_by_its_folder(videos: Sequence[Sequence[Part]]) -> bool:
+    """Whether a folder's videos are one series of frames, and nothing else."""
+    return len(videos) == 1 and len(videos[0]) >= _MIN_SERIES
+
+
+def _videos_at(path: Path) -> list[tuple[Path, tuple[Part, ...]]]:
     try:
         if path.is_file():
-            return [(path, [path, *_header_of(path)])]
+            beside = map(path.with_suffix, (HEADER_SUFFIX, HEADER_SUFFIX.upper()))
+            return [(path, _with_header(_part(path), [_part(h) for h in beside if h.is_file()]))]
         videos = _videos_in(path, depth=3)
     except FileNotFoundError:
         raise InputError(f"{path}: no such file or folder. Check the path.") from None
@@ -126,49 +159,33 @@ def _videos_at(path: Path) -> list[tuple[Path, list[Path]]]:
     return videos
 
 
-def _videos_in(folder: Path, *, depth: int) -> list[tuple[Path, list[Path]]]:
+def _videos_in(folder: Path, *, depth: int) -> list[tuple[Path, tuple[Part, ...]]]:
     inside = entries(folder)
-    files = [entry for entry in inside if entry.is_file()]
-    whole = [file for file in files if file.suffix.lower() in VIDEO_SUFFIXES]
-    sequences = []
-    images = (
-        f for f in files if f.suffix.lower() in IMAGE_SUFFIXES and not OUR_TIFFS.fullmatch(f.name)
-    )
-    for series in numbered_series(images):
-        if len(series) < _MIN_SERIES or any(map(_is_stack, series[:: len(series) // _MIN_SERIES])):
-            # One that is damaged stays, to fail in plain sight.
-            whole += [image for image in series if _is_stack(image) is not False]
-        else:
-            sequences.append(series)
-
-    videos = [(file, [file, *_header_of(file)]) for file in sorted(whole, key=natural_key)]
-    headers = [file for file in files if file.suffix.lower() == HEADER_SUFFIX]
-    for series in sequences:
-        if len(sequences) == 1 and not whole:
-            videos.append((folder, series + (headers[:1] if len(headers) == 1 else [])))
-        else:
-            own = [file for file in headers if _stem(file) == _stem(series[0])]
-            videos.append((series[0], series + (own if len(own) == 1 else [])))
+    here = videos_among([_part(entry) for entry in inside if entry.is_file()])
+    videos = [(folder if is_named_by_its_folder(here) else v[0].path, v) for v in here]
     if depth:
         videos += [v for sub in inside if sub.is_dir() for v in _videos_in(sub, depth=depth - 1)]
     return videos
 
 
-def _header_of(video: Path) -> list[Path]:
-    """The .chd that Phantom's software writes beside an export."""
-    if video.suffix.lower() in (".cine", HEADER_SUFFIX):
-        return []
-    beside = (video.with_suffix(suffix) for suffix in (HEADER_SUFFIX, HEADER_SUFFIX.upper()))
-    return [path for path in beside if path.is_file()][:1]
+def _part(path: Path) -> Part:
+    return Part(name_of(path), path)
 
 
-def _is_stack(image: Path) -> bool | None:
-    if image.suffix.lower() not in _TIFF_SUFFIXES:
+def _with_header(video: Part, headers: Sequence[Part]) -> tuple[Part, ...]:
+    """Phantom's software writes a .chd beside an export."""
+    if video.suffix in (".cine", HEADER_SUFFIX):
+        return (video,)
+    return video, *[header for header in headers if header.stem == video.stem][:1]
+
+
+def _is_stack(image: Part) -> bool | None:
+    if image.suffix not in _TIFF_SUFFIXES:
         return False
     from cilia_core.readers.tiff import is_stack
 
-    return is_stack(image)
+    return is_stack(image.path)
 
 
-def _stem(path: Path) -> str:
-    return re.sub(r"[-_ ]*\d{3,}$", "", path.stem.lower())
+def _unnumbered(file: Part) -> str:
+    return re.sub(r"[-_ ]*\d{3,}$", "", file.stem.lower())

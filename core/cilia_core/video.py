@@ -1,13 +1,17 @@
 """The one type behind every reader."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from cilia_core.arrays import Array
 from cilia_core.errors import InputError
 from cilia_core.vocabulary import FpsSource
+
+if TYPE_CHECKING:
+    from pydicom import Dataset
 
 MAX_SIDE_PX = 4096
 MAX_FRAMES = 1_000_000
@@ -29,6 +33,8 @@ class Video:
     pixel_size_um: float | None = None
     positions: int = 1
     """Stage positions in the file. Only the first is read."""
+    dicom: "Dataset | None" = field(default=None, repr=False)
+    """The header of a DICOM file, which names its patient and study."""
 
 
 def check_size(width: int, height: int, frames: int) -> None:

@@ -90,8 +90,9 @@ def _summary(report: Report) -> Iterator[Flowable]:
 
 
 def _video(video: VideoResult) -> str:
-    findings = "".join(f" {finding.message}" for finding in video.findings if not video.set_aside)
-    return f"{video.name}: {wording.tally(video)}; frequency {wording.frequency(video)}.{findings}"
+    findings = [finding.message for finding in video.findings if not video.set_aside]
+    result = f"{video.name}: {wording.tally(video)}; frequency {wording.frequency(video)}."
+    return " ".join([result, *findings, *wording.edits(video)])
 
 
 def _pictures(report: Report, evidence: Sequence[Evidence]) -> Iterator[Flowable]:

@@ -58,11 +58,7 @@ class Pictures:
         return max(0, math.floor(low - slack)), math.ceil(high + slack)
 
     def with_regions(self) -> Array:
-        image = self._backdrop()
-        mask = resize(self.mask(), *image.shape[:2]) > 127
-        outlines, _ = cv2.findContours(mask.astype(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)
-        image[mask] = 0.8 * image[mask] + 0.2 * np.array(_MASK_COLOUR)
-        cv2.drawContours(image, outlines, -1, _MASK_COLOUR, 1, cv2.LINE_AA)
+        image = self._over_key_frame(self.mask_layer())
         for number, region in enumerate(self.video.regions, 1):
             box, colour = region.box, tuple(bytes.fromhex(COLOURS[region.label][1:])[::-1])
             x, y, width, height = (
@@ -74,19 +70,32 @@ class Pictures:
         return image
 
     def with_frequencies(self, low_hz: float, high_hz: float) -> Array:
-        image, hz = self._backdrop(), self.frequency_map(self._zoom)
-        hz = cv2.resize(hz, image.shape[1::-1], interpolation=cv2.INTER_NEAREST)
-        measured = np.isfinite(hz)
-        image[measured] = _coloured((np.nan_to_num(hz) - low_hz) / (high_hz - low_hz))[measured]
-        return image
+        return self._over_key_frame(self.frequency_layer(low_hz, high_hz))
+
+    def mask_layer(self) -> Array:
+        """With an alpha channel, to lie over a frame."""
+        mask = (rescale(self.mask(), self._zoom) > 127).astype(np.uint8)
+        outlines, _ = cv2.findContours(mask, cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)
+        alpha = cv2.drawContours(50 * mask, outlines, -1, 255, 1, cv2.LINE_AA)
+        return cv2.merge([*(np.full_like(alpha, level) for level in _MASK_COLOUR), alpha])
+
+    def frequency_layer(self, low_hz: float, high_hz: float) -> Array:
+        hz = self.frequency_map(self._zoom)
+        colours = _coloured((np.nan_to_num(hz) - low_hz) / (high_hz - low_hz))
+        return np.dstack([colours, np.uint8(255) * np.isfinite(hz)])
 
     @property
     def _zoom(self) -> float:
         return _SHOWN_PX / max(self.video.width, self.video.height)
 
-    def _backdrop(self) -> Array:
-        key = unpack(self.overview.key_frame)
-        return cv2.cvtColor(rescale(key, _SHOWN_PX / max(key.shape)), cv2.COLOR_GRAY2BGR)
+    def _over_key_frame(self, layer: Array) -> Array:
+        key = resize(unpack(self.overview.key_frame), *layer.shape[:2])
+        alpha = layer[..., 3] * np.float32(1 / 255)
+        below, above = (
+            cv2.cvtColor(key, cv2.COLOR_GRAY2BGR),
+            cv2.cvtColor(layer, cv2.COLOR_BGRA2BGR),
+        )
+        return cv2.blendLinear(below, above, 1 - alpha, alpha)
 
 
 def by_video(videos: Sequence[VideoResult], evidence: Sequence[Evidence]) -> dict[int, Pictures]:
@@ -107,6 +116,10 @@ def colour_bar() -> Array:
 
 def jpeg(image: Array) -> bytes:
     return cv2.imencode(".jpg", image, (cv2.IMWRITE_JPEG_QUALITY, 88))[1].tobytes()
+
+
+def png(image: Array) -> bytes:
+    return cv2.imencode(".png", image)[1].tobytes()
 
 
 def _coloured(shares: Array) -> Array:

@@ -1,5 +1,6 @@
 """How every format words a Report's numbers."""
 
+from cilia.v1.image_pb2 import Box
 from cilia.v1.report_pb2 import Region, Report, VideoResult
 from cilia_core.vocabulary import Label, Verdict
 
@@ -26,7 +27,7 @@ def measurements(result: Result) -> dict[str, str]:
     measures, shown = result.measures, {"Beat frequency": frequency(result)}
     if measures.HasField("cbf_spread_hz"):
         shown["Beat frequency"] = f"{result.cbf_hz:.1f} ± {measures.cbf_spread_hz:.1f} Hz"
-    if _judged(result):
+    if is_judged(result):
         shown |= {"Pattern": result.pattern, "Immotile cilia": f"{result.immotile_fraction:.0%}"}
     wavelength_um = measures.HasField("wavelength_um")
     for name, field, form in (
@@ -61,6 +62,32 @@ def tally(video: VideoResult) -> str:
     return counts + (" (chosen by the user)" if video.regions_chosen else "")
 
 
+def edits(video: VideoResult) -> list[str]:
+    """How the user changed the regions."""
+    sentences = []
+    for edit in video.region_edits:
+        found = f"the {edit.label_before} region at {_box(edit.before)}"
+        if not edit.HasField("before"):
+            sentences.append(f"The user drew a region at {_box(edit.after)}.")
+        elif edit.HasField("after"):
+            sentences.append(f"The user moved {found} to {_box(edit.after)}.")
+        else:
+            sentences.append(f"The user rejected {found}.")
+    return sentences
+
+
+def remarks(result: Report | VideoResult) -> list[str]:
+    """What goes with the coded values, for formats that have no layout."""
+    if isinstance(result, Report):
+        bundle = result.provenance.bundle
+        known = [f"Sample: {sample(result)}."] if sample(result) else []
+        chosen = any(video.regions_chosen for video in result.videos)
+        known += ["The user chose some of the regions."] if chosen else []
+        return [*result.reasons, *known, f"Bundle {bundle.id}. {bundle.validation}", DISCLAIMER]
+    about = f"{result.name}: {recording(result)}. Regions: {tally(result)}."
+    return [about, *(finding.message for finding in result.findings), *edits(result)]
+
+
 def recording(video: VideoResult) -> str:
     size = f", {video.pixel_size_um:.3g} µm a pixel" if video.pixel_size_um else ""
     return (
@@ -74,7 +101,11 @@ def software(report: Report) -> str:
     return f"Cilia {made.version}, bundle {made.bundle.id}, on {', '.join(made.devices)}."
 
 
-def _judged(result: Result) -> bool:
+def is_judged(result: Result) -> bool:
     if isinstance(result, Report):
         return any(not video.set_aside for video in result.videos)
     return not result.set_aside if isinstance(result, VideoResult) else bool(result.area_px)
+
+
+def _box(box: Box) -> str:
+    return f"{box.x},{box.y} ({box.width}×{box.height})"

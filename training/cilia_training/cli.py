@@ -1,7 +1,5 @@
 """cilia-train. Each command imports what it needs, so that simulating needs no extra."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -10,7 +8,7 @@ import typer
 
 from cilia_core.bundle import Bundle
 from cilia_core.commands import new_app, reporting_errors
-from cilia_core.errors import CiliaError, InputError
+from cilia_core.errors import InputError, needing
 from cilia_core.vocabulary import Device, Preset
 from cilia_training.simulator.beats import Pattern
 from cilia_training.simulator.tissue import View
@@ -124,7 +122,7 @@ def segmenter(
         raise typer.BadParameter("it goes with --model thesis.", param_hint="--width")
     if folds and holdout:
         raise typer.BadParameter("it does not go with --folds.", param_hint="--holdout")
-    with _training():
+    with reporting_errors(), needing("train"):
         from cilia_training.segmenter.commands import train
         from cilia_training.segmenter.recipes import DefaultRecipe, ThesisRecipe
 
@@ -151,7 +149,7 @@ def rank_filters(
     seed: Seed = 0,
 ) -> None:
     """Rank the thesis's 54 Gabor filters by random-forest importance."""
-    with _training():
+    with reporting_errors(), needing("train"):
         from cilia_training.segmenter import ranking
         from cilia_training.segmenter.index import read_index
 
@@ -173,7 +171,7 @@ def classifier(
     data: Data = "a lab's own data",
 ) -> None:
     """Fit and cross-validate the three SVMs. Figures go to BUNDLE/plots."""
-    with _training():
+    with reporting_errors(), needing("train"):
         from cilia_training.classifier.commands import train
 
         bundle = Bundle.load(base)
@@ -205,7 +203,7 @@ def evaluate_segmenter(
     ] = None,
 ) -> None:
     """Print the five metrics, per patch and per frame."""
-    with _training():
+    with reporting_errors(), needing("train"):
         from cilia_training.segmenter import evaluation
 
         evaluation.evaluate(
@@ -226,19 +224,8 @@ def evaluate_classifier(
     roc: Annotated[Path, typer.Option(metavar="FILE.png", help="The ROC plot.")] = Path("roc.png"),
 ) -> None:
     """Print sensitivity, specificity and the inconclusive rate of a bundle's verdicts."""
-    with _training():
+    with reporting_errors(), needing("train"):
         from cilia_training.classifier import commands
 
         commands.evaluate(cohort, Bundle.load(models), roc)
     typer.echo(f"Wrote {roc}.")
-
-
-@contextmanager
-def _training() -> Iterator[None]:
-    with reporting_errors():
-        try:
-            yield
-        except ModuleNotFoundError as error:
-            raise CiliaError(
-                f"This needs {error.name}. Install the train extra: pip install '.[train]'."
-            ) from None

@@ -67,7 +67,7 @@ def _naming(source: Source) -> Iterator[None]:
 
 def _open(source: Source) -> Video:
     parts = source.parts
-    if len(parts) > 1 and parts[-1].name.lower().endswith(HEADER_SUFFIX):
+    if len(parts) > 1 and parts[-1].suffix == HEADER_SUFFIX:
         return with_chd(_open(replace(source, parts=parts[:-1])), parts[-1])
     if not parts:
         raise InputError("no file was sent for this video.")

@@ -49,4 +49,4 @@ def read_dicom(path: Path) -> Video:
                 indexed = header.PhotometricInterpretation == "PALETTE COLOR"
                 yield apply_color_lut(pixels, header) if indexed else pixels
 
-    return Video(width, height, frames, fps, source, regular, read)
+    return Video(width, height, frames, fps, source, regular, read, dicom=header)

@@ -193,6 +193,7 @@ class VideoResult(_message.Message):
     CILIUM_LENGTH_PX_FIELD_NUMBER: _builtins.int
     SHA256_FIELD_NUMBER: _builtins.int
     REGIONS_CHOSEN_FIELD_NUMBER: _builtins.int
+    REGION_EDITS_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """The name of the file or folder, with its subfolders within the path that was given."""
     width: _builtins.int
@@ -239,6 +240,10 @@ class VideoResult(_message.Message):
     def findings(self) -> _containers.RepeatedCompositeFieldContainer[Global___Finding]:
         """What is wrong with the recording, if anything."""
 
+    @_builtins.property
+    def region_edits(self) -> _containers.RepeatedCompositeFieldContainer[Global___RegionEdit]:
+        """How the user changed the regions that were found, where a client knows that."""
+
     def __init__(
         self,
         *,
@@ -262,10 +267,11 @@ class VideoResult(_message.Message):
         cilium_length_px: _builtins.float | None = ...,
         sha256: _builtins.str = ...,
         regions_chosen: _builtins.bool = ...,
+        region_edits: _abc.Iterable[Global___RegionEdit] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_cbf_hz", b"_cbf_hz", "_cilium_length_px", b"_cilium_length_px", "_pixel_size_um", b"_pixel_size_um", "cbf_hz", b"cbf_hz", "cilium_length_px", b"cilium_length_px", "measures", b"measures", "pixel_size_um", b"pixel_size_um"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cbf_hz", b"_cbf_hz", "_cilium_length_px", b"_cilium_length_px", "_pixel_size_um", b"_pixel_size_um", "cbf_hz", b"cbf_hz", "cilia_fraction", b"cilia_fraction", "cilium_length_px", b"cilium_length_px", "findings", b"findings", "first_frame", b"first_frame", "fps", b"fps", "fps_source", b"fps_source", "frames", b"frames", "height", b"height", "immotile_fraction", b"immotile_fraction", "last_frame", b"last_frame", "measures", b"measures", "name", b"name", "pattern", b"pattern", "pixel_size_um", b"pixel_size_um", "regions", b"regions", "regions_chosen", b"regions_chosen", "set_aside", b"set_aside", "sha256", b"sha256", "width", b"width"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cbf_hz", b"_cbf_hz", "_cilium_length_px", b"_cilium_length_px", "_pixel_size_um", b"_pixel_size_um", "cbf_hz", b"cbf_hz", "cilia_fraction", b"cilia_fraction", "cilium_length_px", b"cilium_length_px", "findings", b"findings", "first_frame", b"first_frame", "fps", b"fps", "fps_source", b"fps_source", "frames", b"frames", "height", b"height", "immotile_fraction", b"immotile_fraction", "last_frame", b"last_frame", "measures", b"measures", "name", b"name", "pattern", b"pattern", "pixel_size_um", b"pixel_size_um", "region_edits", b"region_edits", "regions", b"regions", "regions_chosen", b"regions_chosen", "set_aside", b"set_aside", "sha256", b"sha256", "width", b"width"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__cbf_hz: _TypeAlias = _typing.Literal["cbf_hz"]  # noqa: Y015
     _WhichOneofArgType__cbf_hz: _TypeAlias = _typing.Literal["_cbf_hz", b"_cbf_hz"]  # noqa: Y015
@@ -281,6 +287,40 @@ class VideoResult(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__pixel_size_um) -> _WhichOneofReturnType__pixel_size_um | None: ...
 
 Global___VideoResult: _TypeAlias = VideoResult  # noqa: Y015
+
+@_typing.final
+class RegionEdit(_message.Message):
+    """A region that the user drew (`after` alone), rejected (`before` alone) or moved (both)."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    BEFORE_FIELD_NUMBER: _builtins.int
+    LABEL_BEFORE_FIELD_NUMBER: _builtins.int
+    AFTER_FIELD_NUMBER: _builtins.int
+    label_before: _builtins.str
+    """Its label then."""
+    @_builtins.property
+    def before(self) -> _image_pb2.Box:
+        """The region as it was found."""
+
+    @_builtins.property
+    def after(self) -> _image_pb2.Box:
+        """The box that was analysed."""
+
+    def __init__(
+        self,
+        *,
+        before: _image_pb2.Box | None = ...,
+        label_before: _builtins.str = ...,
+        after: _image_pb2.Box | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["after", b"after", "before", b"before"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["after", b"after", "before", b"before", "label_before", b"label_before"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RegionEdit: _TypeAlias = RegionEdit  # noqa: Y015
 
 @_typing.final
 class Region(_message.Message):

@@ -15,7 +15,7 @@ from cilia.v1.report_pb2 import Conditions, Provenance, Report, Worker
 from cilia_core import __version__
 from cilia_core.cores import available_cores
 from cilia_core.errors import InputError, ServiceError
-from cilia_core.readers import open_timed_video
+from cilia_core.patients import open_patient
 from cilia_core.sources import Source
 from cilia_core.stills import Still
 from cilia_core.vocabulary import Sample
@@ -45,7 +45,7 @@ class Pipeline:
     ) -> Generator[AnalyzeResponse]:
         """Yields progress and then the Report. Closing the generator stops the work."""
         _check_request(sources, options.conditions)
-        videos = [open_timed_video(source) for source in sources]  # a bad file fails at once
+        videos = open_patient(sources)  # a bad file fails at once
         for source, video in zip(sources, videos, strict=True):
             check_rois(source, video)
 

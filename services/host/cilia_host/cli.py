@@ -1,15 +1,13 @@
 """cilia-serve."""
 
 import os
-import signal
-import threading
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from cilia_core import security_options as tls
-from cilia_core.commands import new_app, reporting_errors
+from cilia_core.commands import new_app, reporting_errors, stop_signal
 from cilia_core.errors import ServiceError
 from cilia_core.security import Security
 from cilia_core.vocabulary import Device
@@ -79,9 +77,7 @@ def serve(
     insecure: tls.Insecure = False,
 ) -> None:
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
-    stop = threading.Event()
-    for number in signal.SIGINT, signal.SIGTERM:
-        signal.signal(number, lambda *_: stop.set())
+    stop = stop_signal()
     from cilia_gateway.uploads import Limits
     from cilia_host import servers, services
 

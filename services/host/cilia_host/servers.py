@@ -11,9 +11,8 @@ from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
 from cilia_core import telemetry
-from cilia_core.errors import ServiceError
 from cilia_core.rpc import MAX_MESSAGE_BYTES, read_pem
-from cilia_core.security import Security, split_address
+from cilia_core.security import Security, address_taken, split_address
 from cilia_host.guard import TokenGuard
 from cilia_host.services import Services, Work
 
@@ -98,7 +97,7 @@ def _start(server: grpc.Server, address: str, credentials: grpc.ServerCredential
         else:
             port = server.add_insecure_port(address)
     except RuntimeError:
-        raise _taken(address) from None
+        raise address_taken(address) from None
     server.start()
     return f"{address.rpartition(':')[0]}:{port}"
 
@@ -108,9 +107,5 @@ def _start_metrics(address: str) -> str:
     try:
         server, _ = prometheus_client.start_http_server(port, host)
     except OSError:
-        raise _taken(address) from None
+        raise address_taken(address) from None
     return f"{address.rpartition(':')[0]}:{server.server_port}"
-
-
-def _taken(address: str) -> ServiceError:
-    return ServiceError(f"Cannot listen on {address}. Check that it is this machine's and is free.")

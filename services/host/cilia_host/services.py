@@ -15,12 +15,12 @@ from cilia_core.clips import CLIP_SIZE_PX, Clip
 from cilia_core.cores import available_cores
 from cilia_core.security import Security
 from cilia_core.serving import Queue
+from cilia_core.spool import Spool
 from cilia_core.stills import Still
 from cilia_core.vocabulary import Device
 from cilia_gateway.pipeline import Pipeline
 from cilia_gateway.remote import RemoteMotionAnalyzer, RemoteSegmenter
 from cilia_gateway.servicer import GatewayServicer
-from cilia_gateway.spool import Spool
 from cilia_gateway.uploads import Limits
 from cilia_host.roles import Role
 from cilia_motion.analyzer import LocalMotionAnalyzer

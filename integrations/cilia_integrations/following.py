@@ -1,0 +1,122 @@
+"""Gives the queue each patient whose files have stopped changing, and retries what fails."""
+
+import math
+import threading
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from concurrent.futures import Future
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Protocol
+
+from filelock import FileLock, Timeout
+
+from cilia_client.queue import Outcome, Queue
+from cilia_core import telemetry
+from cilia_core.errors import InputError
+from cilia_core.files import write_atomically
+
+REASON = "error.txt"
+_POLL_S = 0.25
+_FIRST_PAUSE_S, _MAX_PAUSE_S = 1, 60
+_MAX_PAUSE_AFTER_REFUSAL_S = 3600
+"""A refusal can pass with no change to the input: a lock is released, or a folder is moved away."""
+_LOOKING_SHARE = 0.1
+"""Of the time, however many files there are to look at."""
+
+
+class Inbox(Protocol):
+    """Where patients arrive. Each has a key."""
+
+    def keys(self) -> Iterable[str]: ...
+
+    def state(self, key: str) -> object:
+        """Changes whenever the patient's files do. None while there are none."""
+
+    def process(self, key: str) -> Outcome:
+        """Does only what is not yet done."""
+
+    def folder(self, key: str) -> Path:
+        """For the reason of a failure."""
+
+    def tidy(self, outcomes: Mapping[str, Outcome]) -> None:
+        """Is told, after each look, how those fared that have not changed since."""
+
+
+@dataclass
+class _Job:
+    state: object = None
+    due: float = math.inf
+    pause_s: float = _FIRST_PAUSE_S
+    running: Future[Outcome] | None = None
+    outcome: Outcome | None = None
+
+
+def follow(inbox: Inbox, queue: Queue, quiet_s: float, stop: threading.Event) -> None:
+    jobs: dict[str, _Job] = {}
+    pause_s, stalled = 0.0, False
+    while not stop.wait(pause_s):
+        started = time.monotonic()
+        try:
+            for key in {*inbox.keys(), *jobs}:
+                job = jobs.setdefault(key, _Job())
+                _advance(job, key, inbox, queue, quiet_s)
+                if job.state is None and not job.running:
+                    del jobs[key]
+            inbox.tidy({key: job.outcome for key, job in sorted(jobs.items()) if job.outcome})
+        except OSError as error:  # a share that is away, or a disk that is full, may come back
+            if not stalled:
+                telemetry.log("stalled", cause=error.strerror)
+            stalled = True
+        else:
+            stalled = False
+        pause_s = max(_POLL_S, (time.monotonic() - started) / _LOOKING_SHARE)
+
+
+def _advance(job: _Job, key: str, inbox: Inbox, queue: Queue, quiet_s: float) -> None:
+    if job.running and not job.running.done():
+        return
+    finished, job.running = job.running, None
+    now = time.monotonic()
+    if (state := inbox.state(key)) != job.state:
+        job.state, job.due, job.pause_s, job.outcome = state, now + quiet_s, _FIRST_PAUSE_S, None
+    elif finished:
+        job.outcome = outcome = finished.result()
+        longest_s = _MAX_PAUSE_AFTER_REFUSAL_S if outcome.refused else _MAX_PAUSE_S
+        job.due = now + job.pause_s if outcome.error else math.inf
+        job.pause_s = min(2 * job.pause_s, longest_s)
+        if not outcome.reused:
+            telemetry.log("refused" if outcome.refused else "failed" if outcome.error else "done")
+        _explain(inbox.folder(key), outcome.error)
+    elif now >= job.due and state is not None:
+        job.running = queue.submit(key, partial(_process, inbox, key, state))
+
+
+def _process(inbox: Inbox, key: str, state: object) -> Outcome:
+    if inbox.state(key) != state:
+        raise InputError("Its files changed while it waited for its turn.")
+    return inbox.process(key)
+
+
+def _explain(folder: Path, error: str) -> None:
+    if error:
+        folder.mkdir(parents=True, exist_ok=True)
+        write_atomically(folder / REASON, f"{error}\n".encode(errors="replace"))
+    else:
+        (folder / REASON).unlink(missing_ok=True)
+
+
+@contextmanager
+def claimed(folder: Path) -> Iterator[None]:
+    """For this process alone. The system frees the lock however the process ends."""
+    lock = FileLock(folder / ".lock", blocking=False)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise InputError(f"Another cilia-bridge is using {folder}. Stop it first.") from None
+    try:
+        yield
+    finally:
+        lock.release()

@@ -1,0 +1,95 @@
+"""The codes that DICOM and FHIR give a Report's contents. docs/codes.md lists them."""
+
+import hashlib
+import uuid
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from cilia.v1.report_pb2 import Region, Report
+from cilia_core.vocabulary import BeatPattern, Verdict
+from cilia_reports.wording import Result, is_judged
+
+NAMESPACE = uuid.UUID("6f1c1d0e-5b0a-4f57-9d43-c111a2027a01")
+"""Names the local code system, and seeds every identifier that Cilia derives."""
+LOCAL, SNOMED, HPO, UCUM = "99CILIA", "SCT", "HPO", "UCUM"
+
+
+class Code(NamedTuple):
+    value: str
+    meaning: str
+    scheme: str = LOCAL
+
+
+ANALYSIS = Code("analysis", "Ciliary motion analysis of high-speed video")
+VERDICT = Code("verdict", "Ciliary motion verdict")
+LABEL = Code("region-label", "Ciliary motion in a region")
+PATTERN = Code("pattern", "Ciliary beat pattern")
+VIDEO = Code("video", "Ciliary motion in one video")
+REMARK = Code("remark", "Remark on the result")
+
+OUTCOMES = {
+    "normal": Code("17621005", "Normal", SNOMED),
+    "abnormal": Code("263654008", "Abnormal", SNOMED),
+    "inconclusive": Code("82334004", "Indeterminate", SNOMED),
+    "uncertain": Code("82334004", "Indeterminate", SNOMED),
+    "insufficient": Code("insufficient", "Insufficient recording"),
+}
+"""By verdict, or by a region's label."""
+PATTERNS = {str(name): Code(f"p-{name}", f"{name.capitalize()} beat") for name in BeatPattern}
+_ABNORMAL_MOTILITY = Code("HP:0012262", "Abnormal ciliary motility", HPO)
+_IMMOTILE_CILIA = Code("HP:0012263", "Immotile cilia", HPO)
+
+_HZ, _PERCENT = Code("Hz", "Hz", UCUM), Code("%", "%", UCUM)
+_RATIO, _MICROMETRE = Code("1", "no units", UCUM), Code("um", "um", UCUM)
+QUANTITIES = {
+    "cbf_hz": (Code("cbf", "Ciliary beat frequency"), _HZ),
+    "cbf_spread_hz": (Code("cbf-spread", "Spread of the beat frequency"), _HZ),
+    "immotile_fraction": (Code("immotile", "Share of cilia that are immotile"), _PERCENT),
+    "dyskinetic_fraction": (Code("dyskinetic", "Share of cilia that are dyskinetic"), _PERCENT),
+    "stroke_amplitude": (Code("amplitude", "Stroke amplitude in cilium lengths"), _RATIO),
+    "regularity": (Code("regularity", "Regularity of the beat"), _RATIO),
+    "coordination": (Code("coordination", "Coordination of neighbouring cilia"), _RATIO),
+    "wavelength": (Code("wavelength-rel", "Metachronal wavelength in cilium lengths"), _RATIO),
+    "wavelength_um": (Code("wavelength", "Metachronal wavelength"), _MICROMETRE),
+}
+
+
+def quantities(result: Result) -> Iterator[tuple[Code, float, Code]]:
+    """Each measurement that could be made: what it is, its value and its unit."""
+    known = {field.name: value for field, value in result.measures.ListFields()}
+    if result.HasField("cbf_hz"):
+        known["cbf_hz"] = result.cbf_hz
+    if is_judged(result):
+        known["immotile_fraction"] = result.immotile_fraction
+    for name, (code, unit) in QUANTITIES.items():
+        if name in known:
+            yield code, round(known[name] * (100 if unit is _PERCENT else 1), 2), unit
+
+
+def classes(result: Result) -> Iterator[tuple[Code, Code]]:
+    """Each judgement: what it is of, and its value."""
+    if isinstance(result, Report):
+        yield VERDICT, OUTCOMES[result.verdict]
+    elif isinstance(result, Region):
+        yield LABEL, OUTCOMES[result.label]
+    if is_judged(result):
+        yield PATTERN, PATTERNS[result.pattern]
+
+
+def phenotypes(report: Report) -> list[Code]:
+    """What an abnormal verdict observes. Never a disease."""
+    if report.verdict != Verdict.ABNORMAL:
+        return []
+    return [_ABNORMAL_MOTILITY, *[_IMMOTILE_CILIA] * (report.pattern == BeatPattern.IMMOTILE)]
+
+
+def content_digest(report: Report) -> str:
+    """Equal for equal analyses, so that sending one twice files it once."""
+    timeless = Report()
+    timeless.CopyFrom(report)
+    timeless.ClearField("timings_s")
+    return hashlib.sha256(timeless.SerializeToString(deterministic=True)).hexdigest()
+
+
+def derived_id(*names: object) -> uuid.UUID:
+    return uuid.uuid5(NAMESPACE, ascii(names))

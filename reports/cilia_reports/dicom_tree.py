@@ -1,0 +1,92 @@
+"""The content of a structured report, by TID 1500: groups for patient, videos and regions."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from highdicom import sr
+from pydicom import Dataset
+from pydicom.sr.codedict import codes as standard
+
+from cilia.v1.report_pb2 import Report, VideoResult
+from cilia_core.commands import printable
+from cilia_reports import codes, wording
+
+Group = sr.MeasurementsAndQualitativeEvaluations | sr.PlanarROIMeasurementsAndQualitativeEvaluations
+
+
+def measurement_report(
+    report: Report,
+    analysis: object,
+    originals: Sequence[Dataset | None],
+    overlays: Sequence[Dataset],
+) -> Dataset:
+    """Regions lie on the original where that is DICOM, and else on the video's overlay."""
+    patient = sr.MeasurementsAndQualitativeEvaluations(**_findings(report, analysis, "Patient"))
+    groups: list[Group] = [_with_remarks(patient, report)]
+    for index, video in enumerate(report.videos):
+        original, name = originals[index], f"Video {index + 1}"
+        frames = [video.first_frame + 1] if original else None
+        groups += _video(video, analysis, name, original or overlays[index], frames)
+
+    made = report.provenance
+    device = sr.DeviceObserverIdentifyingAttributes(
+        new_uid(made.version, made.bundle.id), name="Cilia", model_name=f"bundle {made.bundle.id}"
+    )
+    context = sr.ObservationContext(
+        observer_device_context=sr.ObserverContext(standard.DCM.Device, device)
+    )
+    root: Dataset = sr.MeasurementReport(context, concept(codes.ANALYSIS), groups)[0]
+    return root
+
+
+def new_uid(*names: object) -> str:
+    return f"2.25.{codes.derived_id(*names).int}"
+
+
+def concept(code: codes.Code) -> sr.CodedConcept:
+    return sr.CodedConcept(code.value, code.scheme, code.meaning)
+
+
+def _video(
+    video: VideoResult, analysis: object, name: str, image: Dataset, frames: list[int] | None
+) -> Iterator[Group]:
+    uids = image.SOPClassUID, image.SOPInstanceUID
+    whole = sr.MeasurementsAndQualitativeEvaluations(
+        source_images=[sr.SourceImageForMeasurementGroup(*uids)], **_findings(video, analysis, name)
+    )
+    yield _with_remarks(whole, video)
+    zoom = np.array([image.Columns / video.width, image.Rows / video.height])
+    for number, region in enumerate(video.regions, 1):
+        box = region.box
+        square = np.array([[0, 0], [1, 0], [1, 1], [0, 1], [0, 0]])
+        outline = zoom * (square * (box.width, box.height) + (box.x, box.y))
+        yield sr.PlanarROIMeasurementsAndQualitativeEvaluations(
+            referenced_region=sr.ImageRegion(
+                "POLYLINE", outline, sr.SourceImageForRegion(*uids, frames)
+            ),
+            **_findings(region, analysis, f"{name}, region {number}"),
+        )
+
+
+def _findings(result: wording.Result, analysis: object, name: str) -> dict[str, Any]:
+    return {
+        "tracking_identifier": sr.TrackingIdentifier(new_uid(analysis, name), name),
+        "measurements": [
+            sr.Measurement(concept(what), value, concept(unit))
+            for what, value, unit in codes.quantities(result)
+        ],
+        "qualitative_evaluations": [
+            sr.QualitativeEvaluation(concept(what), concept(value))
+            for what, value in codes.classes(result)
+        ],
+    }
+
+
+def _with_remarks(group: Group, result: Report | VideoResult) -> Group:
+    """TID 1501 allows text among its qualitative evaluations; highdicom takes only codes."""
+    group[0].ContentSequence.extend(
+        sr.TextContentItem(concept(codes.REMARK), printable(remark), "CONTAINS")
+        for remark in wording.remarks(result)
+    )
+    return group

@@ -1,0 +1,99 @@
+"""Whose record a DICOM or FHIR report joins."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date
+from typing import TYPE_CHECKING
+
+from cilia_core.errors import InputError
+from cilia_core.patients import open_patient, stated
+from cilia_core.sources import Source
+
+if TYPE_CHECKING:
+    from pydicom import Dataset
+
+_MAX_BYTES = {"PatientID": 64, "PatientName": 64, "IssuerOfPatientID": 64, "AccessionNumber": 16}
+
+
+@dataclass(frozen=True)
+class Identity:
+    """What the user says of the patient and study, beside the ID. DICOM videos bring their own."""
+
+    name: str = ""
+    """FAMILY^GIVEN."""
+    birth_date: date | None = None
+    sex: str = ""
+    """M, F or O."""
+    issuer: str = ""
+    """Of the patient's ID. FHIR takes a URI as the identifier's system."""
+    accession: str = ""
+    study_uid: str = ""
+
+
+@dataclass(frozen=True)
+class Record:
+    subject: "Dataset"
+    """The attributes of the patient and study."""
+    originals: Sequence["Dataset | None"]
+    """The header of each video that is DICOM."""
+
+    @property
+    def patient(self) -> str:
+        return stated(self.subject, "PatientID")
+
+    @property
+    def key(self) -> tuple[str, ...]:
+        return tuple(stated(self.subject, keyword) for keyword in _options("", Identity()))
+
+
+def find_record(patient: str, identity: Identity, sources: Sequence[Source]) -> Record:
+    """That of the DICOM videos, filled in from the options, which must not contradict it."""
+    from pydicom import Dataset
+
+    originals = [video.dicom for video in open_patient(sources)]
+    headers = [header for header in originals if header]
+    subject = Dataset()
+    if headers:
+        headers[0].decode()  # from its own character set, while that is still known
+        subject.update(headers[0])
+    given = Dataset()
+    for keyword, (option, value) in _options(patient, identity).items():
+        if value:
+            _check(keyword, option, value)
+            setattr(given, keyword, value)
+        said = [header for header in (*headers, given) if stated(header, keyword)]
+        if value and stated(said[0], keyword) != stated(given, keyword):
+            raise InputError(
+                f"The DICOM videos have the {keyword} {said[0][keyword].value}, and {option} "
+                f"says {value}. Correct one, so that the report joins the right record."
+            )
+        if said:
+            setattr(subject, keyword, str(said[0][keyword].value))
+    return Record(subject, originals)
+
+
+def _options(patient: str, identity: Identity) -> dict[str, tuple[str, str]]:
+    born = f"{identity.birth_date:%Y%m%d}" if identity.birth_date else ""
+    return {
+        "PatientID": ("the given ID", patient),
+        "PatientName": ("--patient-name", identity.name),
+        "PatientBirthDate": ("--birth-date", born),
+        "PatientSex": ("--sex", identity.sex),
+        "IssuerOfPatientID": ("--issuer", identity.issuer),
+        "AccessionNumber": ("--accession", identity.accession),
+        "StudyInstanceUID": ("--study-uid", identity.study_uid),
+    }
+
+
+def _check(keyword: str, option: str, value: str) -> None:
+    most = _MAX_BYTES.get(keyword, 64)
+    if "\\" in value or not value.isprintable() or len(value.encode()) > most:
+        raise InputError(
+            f"For DICOM and FHIR, {option} must fit {most} bytes, with no backslash or control "
+            "character."
+        )
+    if keyword == "PatientSex" and value not in ("M", "F", "O"):
+        raise InputError("--sex must be M, F or O.")
+    if keyword == "StudyInstanceUID" and not re.fullmatch(r"[0-2](\.(0|[1-9]\d*))+", value):
+        raise InputError("--study-uid must be a DICOM UID: numbers with dots between them.")

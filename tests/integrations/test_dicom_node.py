@@ -1,0 +1,209 @@
+import socket
+import ssl
+from contextlib import contextmanager
+
+import highdicom
+import numpy as np
+import pydicom
+import pytest
+import writers
+from orthanc import Orthanc
+from programs import free_port, run, serving, until
+from pynetdicom import AE, AllStoragePresentationContexts, evt
+
+from cilia_core.readers import open_video
+from cilia_core.sources import collect
+from cilia_host.certificates import write_certificates
+
+
+@contextmanager
+def running_node(store, pacs_port, *options, quiet=0.5, allow="PACS@127.0.0.1"):
+    pacs = f"PACS@127.0.0.1:{pacs_port}"
+    given = "--store", store, "--pacs", pacs, "--allow", allow, "--quiet", quiet
+    with serving("dicom", *given, *options) as node:
+        yield node
+
+
+@pytest.fixture
+def orthanc(tmp_path_factory):
+    pacs = Orthanc(tmp_path_factory.mktemp("orthanc"))
+    yield pacs
+    pacs.kill()
+
+
+@contextmanager
+def counting_pacs(refuse=lambda stored: False, tls=None):
+    """Unlike Orthanc, it keeps every object that it is sent, and so shows a duplicate."""
+    stored = []
+
+    def store(event):
+        if refuse(stored):
+            return 0xA700
+        stored.append(event.dataset)
+        return 0
+
+    peer = AE("PACS")
+    peer.supported_contexts = AllStoragePresentationContexts
+    server = peer.start_server(("127.0.0.1", 0), False, tls, [(evt.EVT_C_STORE, store)])
+    try:
+        yield server.server_address[1], stored
+    finally:
+        peer.shutdown()
+
+
+def send(node, *paths, title="PACS", tls=None):
+    """The status of each, or None if the association is not accepted."""
+    datasets, sender = [pydicom.dcmread(path) for path in paths], AE(title)
+    sender.add_requested_context(datasets[0].SOPClassUID, pydicom.uid.ExplicitVRLittleEndian)
+    host, port = node.address.split(":")
+    association = sender.associate(host, int(port), ae_title="CILIA", tls_args=tls and (tls, host))
+    if not association.is_established:
+        return None
+    statuses = [association.send_c_store(dataset).Status for dataset in datasets]
+    association.release()
+    return statuses
+
+
+def findings(structured):
+    content = highdicom.sr.ComprehensiveSR.from_dataset(structured).content
+    patient, *videos = content.get_image_measurement_groups()
+    hz = [m.value for m in patient.get_measurements() if m.name.value == "cbf"]
+    return patient.get_qualitative_evaluations()[0].value.meaning, hz, len(videos)
+
+
+def reports(stored):
+    return [dataset for dataset in stored if dataset.Modality == "SR"]
+
+
+def short(folder, healthy, number, **elements):
+    frames = healthy.frames[: 4 + number]
+    return writers.study_video(folder / f"{number}.dcm", frames, InstanceNumber=number, **elements)
+
+
+def test_a_real_recording_comes_back_into_its_study(data, orthanc, tmp_path):
+    video = open_video(*collect([data / "videos" / "brushing.cine"]))
+    frames = np.stack(list(video.read(video.regular)))
+    study = orthanc.add(writers.study_video(tmp_path / "a.dcm", frames, video.fps))
+    with running_node(tmp_path / "store", orthanc.port) as node:
+        orthanc.register(node)
+        orthanc.forward(study)
+        (report,) = until(lambda: orthanc.instances(study, "SR"))
+    assert findings(report) == ("Normal", [pytest.approx(6.3, abs=0.5)], 1)
+
+
+def test_killing_the_node_or_orthanc_loses_nothing(orthanc, healthy, tmp_path):
+    study = orthanc.add(writers.study_video(tmp_path / "a.dcm", healthy.frames))
+    with running_node(tmp_path / "store", orthanc.port, quiet=2) as node:
+        orthanc.register(node)
+        orthanc.forward(study)
+        node.kill()
+        orthanc.kill()
+        node.start()
+        (reason,) = until(lambda: list(tmp_path.glob("store/studies/*/error.txt")))
+        assert "cannot be reached" in reason.read_text()
+        node.kill()
+        node.start()
+        until(lambda: node.events("failed"))
+        orthanc.start()
+        until(lambda: node.events("done"))
+        (first,) = orthanc.instances(study, "SR")
+        assert findings(first) == ("Normal", [pytest.approx(10, abs=0.3)], 1)
+        assert [len(orthanc.instances(study, modality)) for modality in ("DOC", "OT")] == [1, 1]
+
+        # A late video, which comes with the whole study and Cilia's own results.
+        orthanc.forward(orthanc.add(short(tmp_path, healthy, 2)))
+        until(lambda: len(node.events("done")) == 2)
+        (second,) = [
+            r
+            for r in orthanc.instances(study, "SR")
+            if r != first and "2 videos" in r.SeriesDescription
+        ]
+        assert findings(second)[::2] == ("Normal", 2)
+        assert first.SOPInstanceUID in str(second.PredecessorDocumentsSequence[0])
+        assert len(orthanc.http.get("/studies").json()) == 1
+        assert not any(secret in node.text for secret in ('"4711"', "Zo", "2.25.1"))
+
+
+def test_nothing_is_sent_twice(healthy, tmp_path):
+    refusals = iter([True])
+    video = short(tmp_path, healthy, 1)
+    with (
+        counting_pacs(lambda stored: len(stored) == 1 and next(refusals, False)) as (port, stored),
+        running_node(tmp_path / "store", port) as node,
+    ):
+        assert send(node, video, video) == [0, 0]
+        until(lambda: node.events("done"))
+        assert len(node.events("failed")) == 1
+        node.kill()
+        node.start()
+        assert send(node, video, short(tmp_path, healthy, 2, StudyInstanceUID="2.25.8")) == [0, 0]
+        until(lambda: node.events("done"))
+    assert len(stored) == len({dataset.SOPInstanceUID for dataset in stored}) == 6
+
+
+def test_two_patients_under_one_study_uid_get_a_report_each(healthy, tmp_path):
+    with counting_pacs() as (port, stored), running_node(tmp_path / "store", port) as node:
+        send(node, short(tmp_path, healthy, 1), short(tmp_path, healthy, 2, PatientID="5"))
+        until(lambda: len(node.events("done")) == 2)
+    assert sorted((r.PatientID, findings(r)[2]) for r in reports(stored)) == [("4711", 1), ("5", 1)]
+
+
+def test_a_study_expires_and_then_gets_no_report_on_a_part(healthy, tmp_path):
+    first, late = short(tmp_path, healthy, 1), short(tmp_path, healthy, 2)
+    store = tmp_path / "store"
+    with counting_pacs() as (port, stored), running_node(store, port, "--keep-days", 0) as node:
+        send(node, first)
+        until(lambda: node.events("done") and not list(store.glob("studies/*")))
+        assert not any(b"4711" in path.read_bytes() for path in store.glob("*/*"))
+        send(node, late)
+        (reason,) = until(lambda: list(store.glob("studies/*/error.txt")))
+        assert "Send the whole study again" in reason.read_text()
+        send(node, first)
+        until(lambda: len(node.events("done")) == 2)
+    assert [findings(report)[2] for report in reports(stored)] == [1, 2]
+
+
+def test_what_cannot_be_stored_is_not_acknowledged(healthy, tmp_path):
+    still = writers.study_video(tmp_path / "still.dcm", healthy.frames[0])
+    with running_node(tmp_path / "store", free_port()) as node:
+        assert send(node, still, short(tmp_path, healthy, 1, StudyInstanceUID="")) == [
+            0xB006,
+            0xC000,
+        ]
+        (tmp_path / "store" / "studies").rmdir()
+        (tmp_path / "store" / "studies").touch()
+        assert send(node, short(tmp_path, healthy, 2)) == [0xA700]
+
+
+@pytest.mark.parametrize(("allow", "title"), [("PACS", "OTHER"), ("PACS@127.0.0.2", "PACS")])
+def test_only_configured_callers_are_accepted(healthy, tmp_path, allow, title):
+    with running_node(tmp_path / "store", free_port(), allow=allow) as node:
+        assert send(node, short(tmp_path, healthy, 1), title=title) is None
+        assert node.events("rejected")
+
+
+def test_both_ways_over_tls(healthy, tmp_path):
+    write_certificates(tmp_path, [])
+    ca, cert, key = (tmp_path / name for name in ("ca.pem", "server.pem", "server.key"))
+    as_pacs = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH, cafile=ca)
+    as_pacs.load_cert_chain(cert, key)
+    as_pacs.verify_mode = ssl.CERT_REQUIRED
+    nameless, known = (ssl.create_default_context(cafile=ca) for _ in range(2))
+    known.load_cert_chain(tmp_path / "client.pem", tmp_path / "client.key")
+    options = "--tls-cert", cert, "--tls-key", key, "--tls-client-ca", ca, "--pacs-ca", ca
+    video = short(tmp_path, healthy, 1)
+    with (
+        counting_pacs(tls=as_pacs) as (port, stored),
+        running_node(tmp_path / "store", port, *options) as node,
+        socket.create_connection(node.address.split(":")),  # which says nothing, and blocks nobody
+    ):
+        assert send(node, video) is send(node, video, tls=nameless) is None
+        assert send(node, video, tls=known) == [0]
+        until(lambda: reports(stored))
+
+
+def test_beyond_loopback_it_needs_tls(tmp_path):
+    given = "--store", tmp_path, "--pacs", "PACS@127.0.0.1:1", "--allow", "PACS"
+    result = run("cilia-bridge", "dicom", *given, "--listen", "0.0.0.0:0")
+    assert result.returncode == 1
+    assert "--tls-client-ca." in result.stderr
