@@ -1,11 +1,12 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+PEER := napari-cilia-assistant==1.1.0
 PROTOC = $(BIN)/python -m grpc_tools.protoc --proto_path=proto proto/cilia/v1/*.proto \
 	--plugin=$(BIN)/protoc-gen-mypy --plugin=$(BIN)/protoc-gen-mypy_grpc \
 	--python_out=$(1) --grpc_python_out=$(1) --mypy_out=quiet:$(1) --mypy_grpc_out=quiet:$(1)
 
-.PHONY: demo test check validate stubs
+.PHONY: demo test check validate bench stubs
 
 demo: .venv/.base  ## Simulate a recording and analyse it
 	mkdir -p build
@@ -31,6 +32,10 @@ validate: .venv/.dev  ## The long runs: changed real clips, clean installs, 200 
 	$(BIN)/cilia-train classifier build/cohort/cohort.csv --preset paper --repeats 0 \
 		--data simulated --out build/paper
 	$(BIN)/python benchmarks/simulated_patients.py --paper build/paper
+
+bench: .venv/.dev  ## Speed and memory, beside the papers' method and the fastest peer
+	$(BIN)/python -m pip install --quiet --no-deps --upgrade --target build/peer $(PEER)
+	PYTHONPATH=build/peer:tests $(BIN)/python benchmarks/speed.py $(ARGS)
 
 stubs: .venv/.dev  ## Regenerate the stubs
 	$(call PROTOC,proto)

@@ -1,98 +1,172 @@
-"""Times one video through each way of calling Cilia, on an otherwise idle machine.
+"""Times Cilia beside the papers' method and the fastest peer, on an otherwise idle machine.
 
-python benchmarks/speed.py VIDEO [--fps N]
+Run it as `make bench`, with any of these options in ARGS.
 """
 
 import argparse
-import json
+import os
 import statistics
-import subprocess
-import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable
+from contextlib import ExitStack
 from pathlib import Path
 
+import baseline
+import httpx
+import inputs
 import psutil
+import tifffile
+from measuring import client_command, median_s, peak_mb, run
+from napari_cilia_assistant._analysis import compute_cbf_heatmap
+from programs import serving
 
 from cilia_client import Client
+from cilia_core.cores import available_cores
+from cilia_reports.folder import Format
+from cilia_training.simulator.cine import write_cine
 
-PROGRAMS = Path(sys.executable).parent
-REPEATS = 7
+DATA = Path(os.environ.get("CILIA_DATA", Path(__file__).parents[2] / "shared" / "data"))
 VIDEOS_PER_PATIENT = 6
 
 
-def median_s(work: Callable[[], object]) -> float:
-    def once() -> float:
+class Bench:
+    def __init__(self, sample: inputs.Sample, folder: Path) -> None:
+        self.sample, self.folder, self.client = sample, folder, Client(device="cpu")
+        self.peer_s = median_s(
+            lambda: compute_cbf_heatmap(sample.frames, sample.fps, min_hz=3, max_hz=25, tile_size=8)
+        )
+        self.own_s = median_s(lambda: self.client.analyze(sample.path))
+
+    def row(self, name: str, seconds: float, note: str = "", videos: int = 1) -> None:
+        each_s = seconds / videos
+        ratios = f"{each_s / self.peer_s:8.2f}{each_s / self.own_s:8.2f}"
+        print(f"{name:48}{seconds:7.2f}{ratios}  {note}", flush=True)
+
+    def rivals(self) -> None:
+        sample = self.sample
+        timings = [self.client.analyze(sample.path).timings_s for _ in range(5)]
+        stages = "read", "segment", "stabilise", "classify"
+        ours = {stage: statistics.median(timing[stage] for timing in timings) for stage in stages}
+        self.row("Cilia, models loaded", self.own_s, _listed(ours))
+        self.row("napari-cilia-assistant, frequency map alone", self.peer_s)
+        self.client.analyze(sample.path, out=self.folder / "mask")
+        cilia = tifffile.imread(self.folder / "mask" / "video-1-mask.tif") > 0
+        theirs = baseline.stage_seconds(sample.frames, sample.fps, cilia)
+        self.row("the papers' method", sum(theirs.values()), _listed(theirs))
+
+    def interfaces(self) -> None:
+        path, six = self.sample.path, inputs.six_videos(self.sample, self.folder / "six")
+        cold = client_command("analyze", path)
+        self.row("cold command", median_s(lambda: run(cold)), f"{peak_mb(cold):.0f} MB")
+        page = [*cold, "--out", str(self.folder / "page")]
+        self.row("cold command with HTML", median_s(lambda: run(page)), f"{peak_mb(page):.0f} MB")
+        self.row("six videos, models loaded", median_s(lambda: self.client.analyze(six)), videos=6)
+        patient = client_command("analyze", six)
+        memory = f"{peak_mb(patient):.0f} MB"
+        self.row("six videos, cold command", median_s(lambda: run(patient)), memory, videos=6)
+
+        (cohort := self.folder / "cohort").mkdir()
+        for number in range(10):
+            (cohort / str(number)).symlink_to(six)
         started = time.perf_counter()
-        work()
-        return time.perf_counter() - started
+        memory = f"{peak_mb(client_command('batch', cohort, '--out', self.folder / 'all')):.0f} MB"
+        self.row(
+            "batch of sixty videos, with HTML", time.perf_counter() - started, memory, videos=60
+        )
+        self._services()
+        with serving("web") as site, httpx.Client(base_url=site.ports["url"]) as http:
+            self.row("web upload, with HTML and PDF", median_s(lambda: _through_web(http, path)))
 
-    once()
-    return statistics.median(once() for _ in range(REPEATS))
+    def _services(self) -> None:
+        with ExitStack() as stack:
+            servers = {role: stack.enter_context(serving(role)) for role in ("segmenter", "motion")}
+            workers = [word for role, s in servers.items() for word in (f"--{role}", s.address)]
+            servers["gateway"] = stack.enter_context(serving("gateway", *workers))
+            remote = stack.enter_context(Client(servers["gateway"].address))
+            self.row("three gRPC services", median_s(lambda: remote.analyze(self.sample.path)))
+
+            processes = {role: psutil.Process(s.process.pid) for role, s in servers.items()}
+            before = {role: sum(process.cpu_times()[:2]) for role, process in processes.items()}
+            for _ in range(VIDEOS_PER_PATIENT):
+                remote.analyze(self.sample.path)
+            for role, process in processes.items():
+                core_s = sum(process.cpu_times()[:2]) - before[role]
+                print(
+                    f"  {role}: {core_s / VIDEOS_PER_PATIENT:.2f} core-s a video, "
+                    f"{3600 / core_s:.0f} patients an hour a core, "
+                    f"{process.memory_info().rss / 1e6:.0f} MB"
+                )
+
+    def reports(self) -> None:
+        for kind in Format:
+            out = self.folder / kind
+            self._analyze(f"with {kind}", self.sample.path, out=out, formats=[kind])
+
+    def readers(self) -> None:
+        for name, write in inputs.formats(self.sample).items():
+            with tempfile.TemporaryDirectory(dir=self.folder) as place:
+                self._analyze(f"from {name}", write(Path(place)), fps=self.sample.fps)
+
+    def sizes(self) -> None:
+        path = self.folder / "sized.cine"
+        for name, frames, fps in inputs.sizes(self.sample):
+            write_cine(path, frames, fps)
+            os.sync()  # or writing it back would be timed too
+            size = "×".join(map(str, [*frames[0].shape[::-1], len(frames)]))
+            del frames
+            memory = f"{peak_mb(client_command('analyze', path)):.0f} MB; "
+            self._analyze(f"{name}, {size}", path, memory)
+        path.unlink()
+
+    def _analyze(self, name: str, path: Path, note: str = "", **options: object) -> None:
+        reports = []
+        seconds = median_s(lambda: reports.append(self.client.analyze(path, **options)))  # type: ignore[arg-type]
+        stages = _listed(dict(sorted(reports[-1].timings_s.items())))
+        self.row(name, seconds, f"{note}{reports[-1].verdict}; {stages}")
 
 
-def peak_mb(command: list[str]) -> float:
-    process, peak = psutil.Popen(command, stdout=subprocess.DEVNULL), 0
-    while process.poll() is None:
-        peak = max(peak, process.memory_info().rss)
-        time.sleep(0.002)
-    return peak / 1e6
+def _through_web(http: httpx.Client, path: Path) -> None:
+    http.post("/api/session")
+    case = f"/api/cases/{http.post('/api/cases').json()['id']}"
+    with path.open("rb") as file:
+        http.put(f"{case}/files?name=a.cine", content=iter(lambda: file.read(1 << 20), b""))
+    http.post(f"{case}/analysis", json={})
+    while http.get(case).json()["state"] == "running":
+        time.sleep(0.05)
+    http.get(f"{case}/results/report.pdf").raise_for_status()
+    http.delete(case)
 
 
-@contextmanager
-def server(role: str, *arguments: str) -> Iterator[tuple[str, psutil.Process]]:
-    command = [str(PROGRAMS / "cilia-serve"), role, "--listen", "127.0.0.1:0", *arguments]
-    with subprocess.Popen(command, stderr=subprocess.PIPE) as process:
-        try:
-            assert process.stderr
-            yield json.loads(process.stderr.readline())["address"], psutil.Process(process.pid)
-        finally:
-            process.terminate()
+def _listed(seconds: dict[str, float]) -> str:
+    return ", ".join(f"{name} {value:.2f}" for name, value in seconds.items())
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("video")
-    parser.add_argument("--fps", type=float)
-    given = parser.parse_args()
-    command = [str(PROGRAMS / "cilia-client"), "analyze", given.video]
-    command += ["--fps", str(given.fps)] if given.fps else []
-
-    client = Client()
-    seconds = {
-        "Python API, models loaded": median_s(lambda: client.analyze(given.video, given.fps))
+    parts: dict[str, Callable[[Bench], None]] = {
+        name: getattr(Bench, name)
+        for name in ("rivals", "interfaces", "reports", "readers", "sizes")
     }
-    report = client.analyze(given.video, given.fps)
-    with tempfile.TemporaryDirectory() as out:
-        seconds["with the HTML report"] = median_s(
-            lambda: client.analyze(given.video, given.fps, out=out)
-        )
-    seconds["cold command"] = median_s(lambda: subprocess.check_output(command))
+    real = DATA / "videos" / "brushing.cine"
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--video", type=Path, default=real if real.exists() else None)
+    parser.add_argument("--fps", type=float)
+    parser.add_argument("--only", nargs="+", choices=parts, default=parts)
+    given = parser.parse_args()
 
-    with ExitStack() as stack:
-        segmenter, motion = (stack.enter_context(server(role)) for role in ("segmenter", "motion"))
-        gateway = stack.enter_context(
-            server("gateway", "--segmenter", segmenter[0], "--motion", motion[0])
+    with tempfile.TemporaryDirectory() as folder:
+        sample = inputs.load(given.video, given.fps, Path(folder))
+        count, height, width = sample.frames.shape
+        print(
+            f"The sample is {given.video.name if given.video else 'simulated'}: "
+            f"{width}×{height}×{count}, {count / sample.fps:.2f} s long. {available_cores()} cores.\n"
+            "Ratios are for each video, against the peer and against Cilia on the sample.\n"
+            f"{'':48}{'s':>7}{'×peer':>8}{'×Cilia':>8}"
         )
-        processes = {"gateway": gateway[1], "segmenter": segmenter[1], "motion": motion[1]}
-        remote = Client(gateway[0])
-        before = {role: sum(process.cpu_times()[:2]) for role, process in processes.items()}
-        seconds["through three services"] = median_s(lambda: remote.analyze(given.video, given.fps))
-        for role, process in processes.items():
-            core_s = (sum(process.cpu_times()[:2]) - before[role]) / (REPEATS + 1)
-            print(
-                f"{role:10}{core_s:5.2f} core-s a video, "
-                f"{3600 / core_s / VIDEOS_PER_PATIENT:5.0f} patients an hour a core, "
-                f"{process.memory_info().rss / 1e6:.0f} MB"
-            )
-
-    duration_s = report.videos[0].frames / report.videos[0].fps
-    for name, taken_s in seconds.items():
-        print(f"{name:28}{taken_s:5.2f} s, {taken_s / duration_s:4.2f}× the recording")
-    print("Stages:", ", ".join(f"{name} {s:.2f} s" for name, s in sorted(report.timings_s.items())))
-    print(f"Peak memory of the command: {peak_mb(command):.0f} MB")
+        bench = Bench(sample, Path(folder))
+        for name in given.only:
+            parts[name](bench)
+            print()
 
 
 if __name__ == "__main__":

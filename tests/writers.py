@@ -58,6 +58,7 @@ def dicom(path, frames, **elements):
     dataset.SOPClassUID = pydicom.uid.MultiFrameGrayscaleByteSecondaryCaptureImageStorage
     dataset.set_pixel_data(frames, "MONOCHROME2", 8)
     dataset.update(elements)
+    dataset.file_meta.MediaStorageSOPInstanceUID = dataset.SOPInstanceUID
     dataset.save_as(path, enforce_file_format=True)
     return path
 

@@ -34,12 +34,12 @@ class Batch:
         """Yields each patient's outcome as it comes, and then writes the cohort's tables."""
         _ = self._queue.software  # a gateway that is down fails once, and not for each patient
         self._out.mkdir(parents=True, exist_ok=True)
-        futures = [self._queue.submit(p.id, partial(self.analyze, p)) for p in patients]
+        futures = [
+            self._queue.submit(p.id, partial(self._queue.analyze, p, self._out / folder_name(p.id)))
+            for p in patients
+        ]
         yield from (future.result() for future in as_completed(futures))
         self.summarise([future.result() for future in futures])
-
-    def analyze(self, patient: Patient) -> Outcome:
-        return self._queue.analyze(patient, self._out / folder_name(patient.id))
 
     def summarise(self, outcomes: Sequence[Outcome]) -> None:
         for name, table in self._tables(outcomes):

@@ -66,8 +66,11 @@ class Queue:
 
         return self._pool.submit(attempt)
 
-    def analyze(self, patient: Patient, path: Path) -> Outcome:
-        """A patient with a bad file gets no verdict: the rest is only part of the evidence."""
+    def analyze(self, patient: Patient, path: Path, *, owned: bool = False) -> Outcome:
+        """A patient with a bad file gets no verdict: the rest is only part of the evidence.
+
+        `owned` says that whatever report is at `path` came from the same place as these videos.
+        """
         options = AnalyzeOptions(patient=patient.id, conditions=self._conditions)
         if patient.temperature_c is not None:
             options.conditions.temperature_c = patient.temperature_c
@@ -75,7 +78,7 @@ class Queue:
         finished, *known = receipt.read_text().split("\n") if receipt.exists() else [""]
         places = [_hashed(source.parts[0].path.resolve()) for source in patient.sources]
         # IDs such as 1 and 2 recur from day to day, so an equal ID alone replaces nothing.
-        trusts_id = not set(known).isdisjoint(places)
+        trusts_id = owned or not set(known).isdisjoint(places)
         folder = ReportFolder(path, self.formats, trusts_id, keeps_earlier=True)
         inputs = self._inputs(patient, options)
         if finished == _hashed(inputs, folder.listing()) and (report := folder.stored()):

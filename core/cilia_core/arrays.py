@@ -36,4 +36,9 @@ def stretch(image: Array) -> Array:
 def bin_pixels(image: Array, factor: int) -> Array:
     """The mean of each square of `factor` pixels a side, in float32. Ragged edges are dropped."""
     height, width = (max(1, side // factor) for side in image.shape)
-    return resize(image[: height * factor, : width * factor].astype(np.float32), height, width)
+    whole = image[: height * factor, : width * factor]
+    if factor < 3 or min(image.shape) < factor:  # OpenCV is fast only at halving
+        return resize(whole.astype(np.float32), height, width)
+    exact = np.uint16 if image.itemsize == 1 else np.float32
+    rows = whole.reshape(height, factor, -1).sum(axis=1, dtype=exact).astype(np.float32, copy=False)
+    return np.asarray(rows.reshape(height, width, -1) @ np.full(factor, factor**-2, np.float32))

@@ -9,7 +9,7 @@ from cilia_core.sheets import Row, read_sheet
 from cilia_core.sources import VIDEO_SUFFIXES, Source, collect, entries, name_of
 from cilia_core.vocabulary import Label
 
-_LABELS = Label.NORMAL, Label.ABNORMAL
+LABELS = Label.NORMAL, Label.ABNORMAL
 
 
 @dataclass
@@ -78,7 +78,7 @@ def patient_id(folder: Path) -> str:
 
 def _label(row: Row) -> Label | None:
     text = row.text("label").lower()
-    if text not in ("", *_LABELS):
+    if text not in ("", *LABELS):
         raise row.error(f"the label is {text!r}. Write normal or abnormal.")
     return Label(text) if text else None
 
@@ -95,7 +95,7 @@ def _from_folders(
                 raise InputError(f"{entry} is in no patient's folder. Move it into one.")
             if not entry.is_dir():
                 continue
-            if group is root and entry.name.lower() in _LABELS:
+            if group is root and entry.name.lower() in LABELS:
                 groups.append((Label(entry.name.lower()), entry))
                 continue
             patient = read_patient(entry, fps, pixel_size_um)

@@ -1,6 +1,6 @@
 """Opens the videos of one patient, and refuses those that say they are another's."""
 
-from collections.abc import Sequence
+from collections.abc import MutableSequence, Sequence
 from typing import TYPE_CHECKING
 
 from cilia_core.errors import InputError
@@ -34,7 +34,13 @@ def open_patient(sources: Sequence[Source]) -> list[Video]:
     return videos
 
 
+def text_of(header: "Dataset", keyword: str) -> str:
+    """As it is stored, with a backslash between values."""
+    value = header.get(keyword) or ""
+    return "\\".join(map(str, value if isinstance(value, MutableSequence) else [value])).strip()
+
+
 def stated(header: "Dataset", keyword: str) -> str:
     """An attribute as text that can be compared. A name's case and empty parts mean nothing."""
-    text = str(header.get(keyword) or "").strip()
+    text = text_of(header, keyword)
     return text.rstrip("^= ").casefold() if keyword == "PatientName" else text

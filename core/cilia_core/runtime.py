@@ -4,7 +4,7 @@ import ctypes
 import io
 import os
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import redirect_stdout
 from functools import cache
 
@@ -29,14 +29,17 @@ PROBE_TOLERANCE = 2e-3
 class Graph:
     """An ONNX graph on one device. Threads may call it at the same time."""
 
-    def __init__(self, session: ort.InferenceSession) -> None:
+    def __init__(self, session: ort.InferenceSession, outputs: Sequence[str] = ()) -> None:
         session.disable_fallback()
         self._session = session
-        self._outputs = [output.name for output in session.get_outputs()]
+        self._outputs = list(outputs) or [output.name for output in session.get_outputs()]
         self.provider: str = session.get_providers()[0]
 
     def __call__(self, **inputs: Array) -> dict[str, Array]:
-        return dict(zip(self._outputs, self._session.run(None, inputs), strict=True))
+        return dict(zip(self._outputs, self._session.run(self._outputs, inputs), strict=True))
+
+    def giving(self, *outputs: str) -> "Graph":
+        return Graph(self._session, outputs)
 
 
 def session_options(threads: int | None = None) -> ort.SessionOptions:

@@ -30,6 +30,9 @@ _LOOKING_SHARE = 0.1
 class Inbox(Protocol):
     """Where patients arrive. Each has a key."""
 
+    has_anonymous_keys: bool
+    """Whether they may be logged."""
+
     def keys(self) -> Iterable[str]: ...
 
     def state(self, key: str) -> object:
@@ -40,6 +43,9 @@ class Inbox(Protocol):
 
     def folder(self, key: str) -> Path:
         """For the reason of a failure."""
+
+    def forget(self, key: str) -> None:
+        """Is told that a patient has no files."""
 
     def tidy(self, outcomes: Mapping[str, Outcome]) -> None:
         """Is told, after each look, how those fared that have not changed since."""
@@ -65,6 +71,7 @@ def follow(inbox: Inbox, queue: Queue, quiet_s: float, stop: threading.Event) ->
                 _advance(job, key, inbox, queue, quiet_s)
                 if job.state is None and not job.running:
                     del jobs[key]
+                    inbox.forget(key)
             inbox.tidy({key: job.outcome for key, job in sorted(jobs.items()) if job.outcome})
         except OSError as error:  # a share that is away, or a disk that is full, may come back
             if not stalled:
@@ -88,8 +95,9 @@ def _advance(job: _Job, key: str, inbox: Inbox, queue: Queue, quiet_s: float) ->
         job.due = now + job.pause_s if outcome.error else math.inf
         job.pause_s = min(2 * job.pause_s, longest_s)
         if not outcome.reused:
-            telemetry.log("refused" if outcome.refused else "failed" if outcome.error else "done")
-        _explain(inbox.folder(key), outcome.error)
+            event = "refused" if outcome.refused else "failed" if outcome.error else "done"
+            telemetry.log(event, **({"study": key} if inbox.has_anonymous_keys else {}))
+        explain(inbox.folder(key), outcome.error)
     elif now >= job.due and state is not None:
         job.running = queue.submit(key, partial(_process, inbox, key, state))
 
@@ -100,7 +108,8 @@ def _process(inbox: Inbox, key: str, state: object) -> Outcome:
     return inbox.process(key)
 
 
-def _explain(folder: Path, error: str) -> None:
+def explain(folder: Path, error: str) -> None:
+    """Leave a reason in a folder, or with none remove the last one."""
     if error:
         folder.mkdir(parents=True, exist_ok=True)
         write_atomically(folder / REASON, f"{error}\n".encode(errors="replace"))

@@ -8,9 +8,11 @@ from pathlib import Path
 
 from cilia_client.batch import Batch, folder_name
 from cilia_client.queue import Outcome, Queue, file_state
-from cilia_core.cohorts import patient_id, read_patient
+from cilia_core.cohorts import LABELS, patient_id, read_patient
 from cilia_core.errors import InputError
 from cilia_core.sources import IMAGE_SUFFIXES, VIDEO_SUFFIXES, entries
+from cilia_integrations.following import explain
+from cilia_reports.folder import ReportFolder
 
 _SUFFIXES = "|".join(map(re.escape, VIDEO_SUFFIXES | IMAGE_SUFFIXES))
 _UNFINISHED = re.compile(
@@ -21,6 +23,10 @@ _UNFINISHED = re.compile(
 
 
 class WatchedFolder:
+    """An Inbox."""
+
+    has_anonymous_keys = False
+
     def __init__(
         self, inbox: Path, out: Path, queue: Queue, fps: float | None, pixel_size_um: float | None
     ) -> None:
@@ -30,8 +36,10 @@ class WatchedFolder:
         if there.is_relative_to(here) or here.is_relative_to(there):
             raise InputError(f"One of {inbox} and {out} holds the other. Choose another --out.")
         self._inbox, self._out, self._fps, self._pixel_size_um = inbox, out, fps, pixel_size_um
-        self._batch = Batch(queue, out)
+        self._queue, self._batch = queue, Batch(queue, out)
         self._summarised: list[Outcome] = []
+        self._owners: dict[str, str] = {}
+        """The key under which each video was last analysed, by its SHA-256."""
 
     def keys(self) -> list[str]:
         found = entries(self._inbox)
@@ -48,19 +56,34 @@ class WatchedFolder:
         path = self._inbox / key
         if not path.is_dir():
             raise InputError(f"{path} is in no patient's folder. Move it into one.")
+        if key.lower() in LABELS:
+            raise InputError(f"{path} is named for a group. Move its patients into {self._inbox}.")
         patient = read_patient(path, self._fps, self._pixel_size_um)
         for file in _files(path):
             if _UNFINISHED.fullmatch(file.name):
                 patient.problem = InputError(f"{file} is an unfinished copy. Finish or remove it.")
-        return self._batch.analyze(patient)
+        return self._queue.analyze(patient, self.folder(key), owned=True)
 
     def folder(self, key: str) -> Path:
         return self._out / folder_name(patient_id(self._inbox / key))
 
+    def forget(self, key: str) -> None:
+        explain(self.folder(key), "")
+        with suppress(OSError):
+            self.folder(key).rmdir()
+
     def tidy(self, outcomes: Mapping[str, Outcome]) -> None:
-        if (listed := list(outcomes.values())) != self._summarised:
-            self._batch.summarise(listed)
-            self._summarised = listed
+        if (listed := list(outcomes.values())) == self._summarised:
+            return
+        for key, outcome in outcomes.items():
+            for video in outcome.report.videos if outcome.report else ():
+                # The folder was renamed, as a mistyped ID is: its verdict must not stay under that.
+                old = self._owners.get(video.sha256, key)
+                if old != key and not (self._inbox / old).exists():
+                    ReportFolder(self.folder(old), set()).retire()
+                self._owners[video.sha256] = key
+        self._batch.summarise(listed)
+        self._summarised = listed
 
 
 def _files(path: Path) -> Iterator[Path]:

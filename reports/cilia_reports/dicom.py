@@ -6,7 +6,7 @@ from typing import Any
 
 import cv2
 import highdicom
-from pydicom import Dataset, dcmread, uid
+from pydicom import Dataset, uid
 
 from cilia.v1.evidence_pb2 import Evidence
 from cilia.v1.report_pb2 import Report
@@ -21,9 +21,8 @@ _OVERLAYS, _DOCUMENT, _STRUCTURED = 9001, 9002, 9003
 
 
 def to_dicom(
-    report: Report, evidence: Sequence[Evidence], record: Record, pdf: bytes, earlier: bytes | None
+    report: Report, evidence: Sequence[Evidence], record: Record, pdf: bytes
 ) -> Iterator[tuple[str, bytes]]:
-    """`earlier` is the structured report that this one supersedes, if it is of the same study."""
     study = _Study(report, record)
     shown = pictures.by_video(report.videos, evidence)
     overlays = [_overlay(study, index, shown[index]) for index in range(len(report.videos))]
@@ -37,11 +36,6 @@ def to_dicom(
         coding_schemes=study.schemes,
         **study.series(_STRUCTURED, "measurements"),
     )
-    if earlier and (old := dcmread(io.BytesIO(earlier))).StudyInstanceUID == study.uid:
-        if old.SOPInstanceUID != structured.SOPInstanceUID:
-            structured.PredecessorDocumentsSequence = [_citation(old)]
-        elif "PredecessorDocumentsSequence" in old:
-            structured.PredecessorDocumentsSequence = old.PredecessorDocumentsSequence
 
     for number, overlay in enumerate(overlays, 1):
         yield f"video-{number}-overlay.dcm", study.file(overlay)
@@ -132,12 +126,3 @@ def _document(study: _Study, pdf: bytes) -> highdicom.SOPClass:
 def _can_be_cited(header: Dataset) -> bool:
     uids = "StudyInstanceUID", "SeriesInstanceUID", "SOPClassUID", "SOPInstanceUID"
     return all(stated(header, keyword) for keyword in uids)
-
-
-def _citation(document: Dataset) -> Dataset:
-    study, series, instance = Dataset(), Dataset(), Dataset()
-    instance.ReferencedSOPClassUID = document.SOPClassUID
-    instance.ReferencedSOPInstanceUID = document.SOPInstanceUID
-    series.SeriesInstanceUID, series.ReferencedSOPSequence = document.SeriesInstanceUID, [instance]
-    study.StudyInstanceUID, study.ReferencedSeriesSequence = document.StudyInstanceUID, [series]
-    return study

@@ -4,11 +4,12 @@ import json
 import re
 from base64 import b64encode
 from collections.abc import Iterator
-from datetime import UTC, datetime
+from contextlib import suppress
+from datetime import UTC, date, datetime
 from typing import Any
 
 from cilia.v1.report_pb2 import Report, VideoResult
-from cilia_core.patients import stated
+from cilia_core.patients import stated, text_of
 from cilia_reports import codes, wording
 from cilia_reports.identity import Record
 
@@ -92,12 +93,14 @@ def _context(record: Record) -> Json:
             is_uri = re.fullmatch(r"(https?|urn):\S+", issuer)
             identifier |= {"system": issuer} if is_uri else {"assigner": {"display": issuer}}
         context["subject"] = {"type": "Patient", "identifier": identifier}
-        if name := " ".join(str(record.subject.get("PatientName", "")).replace("^", " ").split()):
+        alphabetic, *_ = text_of(record.subject, "PatientName").lstrip("=").split("=")
+        if name := " ".join(alphabetic.replace("^", " ").split()):
             context["subject"]["display"] = name
     if accession := stated(record.subject, "AccessionNumber"):
         context["basedOn"] = [{"type": "ServiceRequest", "identifier": {"value": accession}}]
-    if day := re.fullmatch(r"(\d{4})(\d\d)(\d\d)", stated(record.subject, "StudyDate")):
-        context["effectiveDateTime"] = "-".join(day.groups())
+    with suppress(ValueError):
+        day = date.fromisoformat(stated(record.subject, "StudyDate"))
+        context["effectiveDateTime"] = day.isoformat()
     return context
 
 

@@ -79,7 +79,7 @@ class ReportFolder:
         if not self.files():
             return
         if (old := self.stored()) and old.patient == patient:
-            if (patient and self.trusts_id) or report is None:
+            if (self.trusts_id and (patient or self.keeps_earlier)) or report is None:
                 return
             if {video.sha256 for video in old.videos} <= {video.sha256 for video in report.videos}:
                 return
@@ -138,8 +138,7 @@ class ReportFolder:
             assert record
             yield "report.fhir.json", to_fhir(report, record, pdf).encode()
         if Format.DICOM in self.formats:
-            from cilia_reports.dicom import SR, to_dicom
+            from cilia_reports.dicom import to_dicom
 
             assert record
-            earlier = (self.path / SR).read_bytes() if (self.path / SR).exists() else None
-            yield from to_dicom(report, evidence, record, pdf, earlier)
+            yield from to_dicom(report, evidence, record, pdf)

@@ -7,7 +7,7 @@ from datetime import date
 from typing import TYPE_CHECKING
 
 from cilia_core.errors import InputError
-from cilia_core.patients import open_patient, stated
+from cilia_core.patients import open_patient, stated, text_of
 from cilia_core.sources import Source
 
 if TYPE_CHECKING:
@@ -52,7 +52,7 @@ def find_record(patient: str, identity: Identity, sources: Sequence[Source]) -> 
     from pydicom import Dataset
 
     originals = [video.dicom for video in open_patient(sources)]
-    headers = [header for header in originals if header]
+    headers = sorted(filter(None, originals), key=lambda header: not stated(header, "PatientID"))
     subject = Dataset()
     if headers:
         headers[0].decode()  # from its own character set, while that is still known
@@ -65,11 +65,11 @@ def find_record(patient: str, identity: Identity, sources: Sequence[Source]) -> 
         said = [header for header in (*headers, given) if stated(header, keyword)]
         if value and stated(said[0], keyword) != stated(given, keyword):
             raise InputError(
-                f"The DICOM videos have the {keyword} {said[0][keyword].value}, and {option} "
+                f"The DICOM videos have the {keyword} {text_of(said[0], keyword)}, and {option} "
                 f"says {value}. Correct one, so that the report joins the right record."
             )
         if said:
-            setattr(subject, keyword, str(said[0][keyword].value))
+            setattr(subject, keyword, text_of(said[0], keyword))
     return Record(subject, originals)
 
 

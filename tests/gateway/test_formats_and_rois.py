@@ -102,3 +102,13 @@ def test_the_same_cilia_never_count_twice(client, healthy_cine, tmp_path):
     assert [region.area_px > 0 for region in regions] == [True, False]
     report = client.analyze([healthy_cine, shutil.copy(healthy_cine, tmp_path)])
     assert [video.set_aside for video in report.videos] == [False, True]
+
+
+@pytest.mark.parametrize("name", ["shaking-tissue.mov", "rocking-tissue.mov", "dyskinetic-a.mov"])
+def test_the_boxes_of_the_regions_that_were_found_give_the_same_result(client, data, name):
+    found = client.analyze(data / "videos" / name, 200)
+    boxes = [(r.box.x, r.box.y, r.box.width, r.box.height) for r in found.videos[0].regions]
+    again = client.analyze(data / "videos" / name, 200, rois=boxes)
+    assert again.verdict == found.verdict
+    assert again.videos[0].regions == found.videos[0].regions
+    assert again.videos[0].findings == found.videos[0].findings

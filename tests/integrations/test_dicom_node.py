@@ -148,6 +148,22 @@ def test_two_patients_under_one_study_uid_get_a_report_each(healthy, tmp_path):
     assert sorted((r.PatientID, findings(r)[2]) for r in reports(stored)) == [("4711", 1), ("5", 1)]
 
 
+def test_a_corrected_video_replaces_the_first_copy(healthy, tmp_path):
+    def video(**elements):
+        frames = healthy.frames[:5]
+        return writers.study_video(tmp_path / "a.dcm", frames, SOPInstanceUID="2.25.7", **elements)
+
+    with counting_pacs() as (port, stored), running_node(tmp_path / "s", port, quiet=2) as node:
+        send(node, video(PatientID="mistyped"))
+        send(node, video())
+        until(lambda: node.events("done"))
+        send(node, video(PatientName="Mueller^Zoe"))
+        until(lambda: len(node.events("done")) == 2)
+        assert len(list(tmp_path.glob("s/studies/*"))) == 1
+    said = [(r.PatientID, r.PatientName, findings(r)[2]) for r in reports(stored)]
+    assert said == [("4711", "Müller^Zoë", 1), ("4711", "Mueller^Zoe", 1)]
+
+
 def test_a_study_expires_and_then_gets_no_report_on_a_part(healthy, tmp_path):
     first, late = short(tmp_path, healthy, 1), short(tmp_path, healthy, 2)
     store = tmp_path / "store"
@@ -160,7 +176,9 @@ def test_a_study_expires_and_then_gets_no_report_on_a_part(healthy, tmp_path):
         assert "Send the whole study again" in reason.read_text()
         send(node, first)
         until(lambda: len(node.events("done")) == 2)
-    assert [findings(report)[2] for report in reports(stored)] == [1, 2]
+    before, after = reports(stored)
+    assert (findings(before)[2], findings(after)[2]) == (1, 2)
+    assert before.SOPInstanceUID in str(after.PredecessorDocumentsSequence[0])
 
 
 def test_what_cannot_be_stored_is_not_acknowledged(healthy, tmp_path):
@@ -170,6 +188,8 @@ def test_what_cannot_be_stored_is_not_acknowledged(healthy, tmp_path):
             0xB006,
             0xC000,
         ]
+        ultrasound = pydicom.uid.UltrasoundMultiFrameImageStorage
+        assert send(node, short(tmp_path, healthy, 1, SOPClassUID=ultrasound)) == [0xB006]
         (tmp_path / "store" / "studies").rmdir()
         (tmp_path / "store" / "studies").touch()
         assert send(node, short(tmp_path, healthy, 2)) == [0xA700]

@@ -50,8 +50,10 @@ def test_each_failure_has_a_reason_until_it_is_mended(inbox, out, small_cine):
     drop(inbox, "copying", small_cine)
     unfinished = drop(inbox, "copying", small_cine, "b.cine.filepart")
     shutil.copy(small_cine, inbox / "loose.cine")
+    (inbox / "normal").mkdir()
+    drop(inbox / "normal", "1", small_cine)
     with serving("watch", inbox, "--out", out, "--quiet", 0.2):
-        until(lambda: len(list(out.glob("*/error.txt"))) == 3)
+        until(lambda: len(list(out.glob("*/error.txt"))) == 4)
         reasons = " ".join(path.read_text() for path in out.glob("*/error.txt"))
         assert all(cause in reasons for cause in ("truncated", "unfinished", "no patient's folder"))
         assert not list(out.glob("*/report.json"))
@@ -59,6 +61,8 @@ def test_each_failure_has_a_reason_until_it_is_mended(inbox, out, small_cine):
         unfinished.rename(unfinished.with_suffix(""))
         until(lambda: not (out / "copying" / "error.txt").exists())
         assert videos(out / "copying") == 2
+        (inbox / "loose.cine").unlink()
+        until(lambda: not list(out.glob("loose*")))
 
 
 def test_after_a_kill_the_rest_is_done_and_nothing_twice(inbox, out, small_cine):
@@ -83,6 +87,15 @@ def test_a_folder_that_is_used_again_loses_no_report(inbox, out, healthy):
             until(lambda day=day: len(watcher.events("done")) == day)
     reports = [json.loads(path.read_text()) for path in out.rglob("report.json")]
     assert sorted(report["videos"][0]["frames"] for report in reports) == [5, 6, 7]
+
+
+def test_a_renamed_folder_leaves_no_verdict_under_the_old_id(inbox, out, small_cine):
+    drop(inbox, "0042", small_cine)
+    with serving("watch", inbox, "--out", out, "--quiet", 0.2):
+        until(lambda: (out / "summary.csv").exists())
+        (inbox / "0042").rename(inbox / "0024")
+        until(lambda: videos(out / "0042" / "outdated"))
+    assert (videos(out / "0042"), videos(out / "0024")) == (0, 1)
 
 
 def test_it_waits_for_a_gateway_that_is_down(inbox, out, small_cine):

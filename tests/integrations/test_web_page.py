@@ -55,7 +55,9 @@ def test_a_user_uploads_changes_regions_analyses_and_downloads(page, healthy, sm
         expect(page.locator("#drop")).to_be_visible()
         shoot("1-empty")
 
-        page.locator("#files").set_input_files([movie, small_cine])
+        page.locator("#files").set_input_files(movie)
+        page.locator("#files").set_input_files(small_cine)  # while the first is on its way
+        expect(page.locator("#videos li")).to_have_count(2)
         expect(page.locator("#name")).to_have_text(movie.name)
         expect(page.locator("#clock")).to_contain_text("Frame")
         shoot("2-uploaded")

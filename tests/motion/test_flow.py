@@ -1,5 +1,8 @@
 """The shipped front end against OpenCV and against closed forms."""
 
+import time
+from concurrent.futures import ThreadPoolExecutor
+
 import cv2
 import numpy as np
 import pytest
@@ -7,6 +10,7 @@ import pytest
 from cilia_core.bundle import Bundle
 from cilia_core.runtime import load_graph
 from cilia_core.vocabulary import Device
+from cilia_motion.sharing import SharedFlow
 
 INNER = np.s_[..., 16:-16, 16:-16]
 
@@ -69,3 +73,23 @@ def test_invariants_match_their_closed_forms(
         assert fields["deformation"] == pytest.approx(deformation, abs=0.003)
     else:  # the window's error on a random texture has no sign to cancel in a magnitude
         assert fields["deformation"] < 0.04 / 3
+
+
+def test_clips_that_share_a_batch_each_get_their_own_flow(front_end):
+    rng = np.random.default_rng(0)
+    clips = [255 * rng.random((count, 64, 64), np.float32) for count in (40, 2, 133, 90, 250)]
+    sizes = []
+
+    def device(frames):
+        sizes.append(len(frames))
+        time.sleep(0.5)  # the others arrive meanwhile
+        return front_end(frames=frames)
+
+    device.provider = "any"
+    shared = SharedFlow(device)
+    with ThreadPoolExecutor(len(clips)) as pool:
+        flows = list(pool.map(lambda frames: shared(frames=frames), clips))
+    for clip, flow in zip(clips, flows, strict=True):
+        assert np.allclose(flow["rotation"], front_end(frames=clip)["rotation"], atol=1e-5)
+    assert len(sizes) < len(clips)
+    assert all(size % 128 == 0 for size in sizes)

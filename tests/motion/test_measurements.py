@@ -28,7 +28,7 @@ def traces(cbf_hz, harmonics):
 
 def flow(u, v=0.0, rotation=0.0):
     u, v, rotation, zero = (np.float32(f + np.zeros((200, 64, 64))) for f in (u, v, rotation, 0))
-    return Flow(u, v, rotation, np.abs(rotation), zero, fps=200)
+    return Flow(u, v, rotation, np.abs(rotation), fps=200)
 
 
 def swing(phase=0.0):

@@ -21,11 +21,8 @@ print(Client().analyze(sys.argv[1]).verdict, resource.getrusage(resource.RUSAGE_
 
 
 def test_four_gigabytes_are_analysed_in_under_one(healthy, tmp_path):
-    frames = np.lib.format.open_memmap(tmp_path / "a.npy", "w+", np.uint16, (512, 2048, 2048))
-    for index, frame in enumerate(frames):
-        frame[:] = np.pad(np.uint16(healthy.frames[index % 160]) * 16, (0, 1792), "symmetric")
-    path = writers.cine(tmp_path / "a.cine", frames)
-    (tmp_path / "a.npy").unlink()
+    frames = [np.pad(np.uint16(frame) * 16, (0, 1792), "symmetric") for frame in healthy.frames]
+    path = writers.cine(tmp_path / "a.cine", (4 * frames)[:512])
     assert path.stat().st_size > 4 << 30
     # Through a shell that forks, since a process inherits its parent's peak across exec.
     command = ["sh", "-c", '"$@"; :', "sh", sys.executable, "-c", _PEAK, path]

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pydicom import Dataset, uid
 from pynetdicom import AE
 
+from cilia_core import telemetry
 from cilia_core.errors import InputError, ServiceError
 from cilia_core.security import Security, is_loopback, split_address
 
@@ -60,14 +61,12 @@ class Pacs:
         )
         if association.is_rejected:
             raise self._trouble(f"rejects the call. Register {self.own_title} there")
+        unwanted = {context.abstract_syntax for context in association.rejected_contexts}
         try:
-            accepted = {context.abstract_syntax for context in association.accepted_contexts}
-            for result in results:
+            for result in (result for result in results if result.SOPClassUID not in unwanted):
                 if not association.is_established:
                     means = " over TLS" if self.tls else ""
                     raise self._trouble(f"cannot be reached{means}. Check that it is running")
-                if result.SOPClassUID not in accepted:
-                    raise self._trouble(f"takes no {result.SOPClassUID.name}. Enable that there")
                 if (status := association.send_c_store(result).get("Status")) is None:
                     raise self._trouble("broke off. Check that it is running")
                 if status not in _STORED:
@@ -75,6 +74,9 @@ class Pacs:
                 yield result
         finally:
             association.release()
+        if names := sorted(kind.name for kind in unwanted if kind):
+            raise self._trouble(f"takes no {' or '.join(names)}. Enable that there")
 
     def _trouble(self, what: str) -> ServiceError:
+        telemetry.log("undelivered", cause=f"The PACS {what}.")
         return ServiceError(f"The PACS at {self.host}:{self.port} {what}; the node keeps trying.")

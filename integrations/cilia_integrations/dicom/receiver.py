@@ -29,6 +29,15 @@ _SUCCESS, _NOT_KEPT, _OUT_OF_RESOURCES, _CANNOT_UNDERSTAND = 0x0000, 0xB006, 0xA
 _NOT_RECOGNISED = 0x01, 0x01, 0x03
 """Rejected for good, by the service user, for the calling AE title."""
 _VERIFICATION = "1.2.840.10008.1.1"
+_VIDEOS = {
+    uid.VideoMicroscopicImageStorage,
+    uid.VideoPhotographicImageStorage,
+    uid.VLMicroscopicImageStorage,
+    uid.SecondaryCaptureImageStorage,
+    uid.MultiFrameGrayscaleByteSecondaryCaptureImageStorage,
+    uid.MultiFrameGrayscaleWordSecondaryCaptureImageStorage,
+    uid.MultiFrameTrueColorSecondaryCaptureImageStorage,
+}
 _SYNTAXES = (
     uid.ExplicitVRLittleEndian,
     uid.ImplicitVRLittleEndian,
@@ -123,8 +132,9 @@ class Receiver:
                 header = dcmread(file, stop_before_pixels=True)
                 frames = int(header.get("NumberOfFrames") or 1)
                 placed = stated(header, "StudyInstanceUID") and stated(header, "SOPInstanceUID")
-            if frames < 2:  # as a PACS sends when it forwards a whole study, Cilia's results too
-                return _status(_NOT_KEPT, "Not a video, so not kept")
+            # A PACS that forwards a whole study sends these, and Cilia's own results among them.
+            if frames < 2 or event.request.AffectedSOPClassUID not in _VIDEOS:
+                return _status(_NOT_KEPT, "Not a microscope's video, so not kept")
             if not placed:
                 return _status(_CANNOT_UNDERSTAND, "It lacks a study UID or an instance UID")
             key = self._studies.add(event.dataset_path, header)

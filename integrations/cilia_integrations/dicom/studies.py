@@ -1,33 +1,31 @@
 """The studies that the node has received, on disk until their reports are delivered and old."""
 
 import hashlib
-import json
 import shutil
 import threading
 import time
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 from pydicom import Dataset, dcmread
 
 from cilia_client.queue import Outcome, Queue, file_state
+from cilia_core import telemetry
 from cilia_core.cohorts import Patient
 from cilia_core.errors import InputError
-from cilia_core.files import replacing, sync_names, write_atomically
+from cilia_core.files import replacing, sync_names
 from cilia_core.patients import stated
 from cilia_core.sources import Part, Source
+from cilia_integrations.dicom.ledger import Ledger
 from cilia_integrations.dicom.pacs import Pacs
 from cilia_reports.dicom import SR
 
-
-@dataclass
-class _Ledger:
-    """Outlives its study, and so holds only digests and Cilia's own UIDs."""
-
-    reported: list[str] = field(default_factory=list)
-    """The videos of the last report that the PACS has in full."""
-    delivered: list[str] = field(default_factory=list)
+_CORRECTABLE = (
+    *("PatientName", "PatientBirthDate", "PatientSex", "AccessionNumber"),
+    *("NumberOfFrames", "FrameTime", "FrameTimeVector", "CineRate"),
+)
+"""What makes another version of an instance. Its transfer syntax does not."""
 
 
 @dataclass(frozen=True)
@@ -38,7 +36,9 @@ class Settings:
 
 
 class Studies:
-    """An Inbox. Folders and files are named by digests, so no sender's text becomes a path."""
+    """An Inbox of STUDY-PATIENT/videos/INSTANCE.VERSION.dcm. Each of those names is a digest."""
+
+    has_anonymous_keys = True
 
     def __init__(self, store: Path, queue: Queue, pacs: Pacs, settings: Settings) -> None:
         self._studies, self._ledgers = store / "studies", store / "ledgers"
@@ -46,24 +46,30 @@ class Studies:
             folder.mkdir(mode=0o700, exist_ok=True)
         sync_names(store)
         self._queue, self._pacs, self._settings = queue, pacs, settings
-        self._changing = threading.Lock()
+        self._changing = threading.RLock()
         self.arriving: dict[object, str] = {}
         """The study that each open association last sent to."""
 
     def add(self, file: Path, header: Dataset) -> str:
         """The study's key, once the video would survive a power cut."""
-        # A sender may reuse a study's UID for another patient.
-        key = _digest(header, "StudyInstanceUID", "PatientID", "IssuerOfPatientID")
-        videos = self.folder(key) / "videos"
-        path = videos / f"{_digest(header, 'SOPInstanceUID')}.dcm"
+        study, instance = _digest(header, "StudyInstanceUID"), _digest(header, "SOPInstanceUID")
+        # Salted, since an ID is easily guessed. A sender may reuse a study's UID for another one.
+        key = f"{study}-{_digest(header, 'StudyInstanceUID', 'PatientID', 'IssuerOfPatientID')}"
+        version = _digest(header, "SOPInstanceUID", *_CORRECTABLE)
+        path = self.folder(key) / "videos" / f"{instance}.{version}.dcm"
         with self._changing:
-            # Until it is in a report, a video can be corrected by sending it again.
-            if not (path.exists() and path.name in self._ledger(key).reported):
-                videos.mkdir(parents=True, exist_ok=True)
-                with file.open("rb") as received, replacing(path) as kept:
-                    shutil.copyfileobj(received, kept)
-                for folder in videos, videos.parent, self._studies:
-                    sync_names(folder)
+            if path.exists() and self._ledger(key).reported.get(instance) == version:
+                return key
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with file.open("rb") as received, replacing(path) as kept:
+                shutil.copyfileobj(received, kept)
+            for folder in path.parents[:3]:
+                sync_names(folder)
+            for earlier in set(self._studies.glob(f"{study}-*/videos/{instance}.*.dcm")) - {path}:
+                if earlier.parent == path.parent:
+                    earlier.unlink()
+                elif _last_pixels(earlier) == _last_pixels(path):
+                    self._withdraw(earlier.parents[1].name, earlier)
         return key
 
     def keys(self) -> list[str]:
@@ -75,47 +81,59 @@ class Studies:
         return {path: file_state(path) for path in self._videos(key)} or None
 
     def process(self, key: str) -> Outcome:
-        videos, ledger = self._videos(key), self._ledger(key)
-        names = {path.name for path in videos}
-        if names <= set(ledger.reported):
+        with self._changing:
+            videos, ledger = self._videos(key), self._ledger(key)
+        if (versions := _versions(videos)).items() <= ledger.reported.items():
             return Outcome(key, reused=True)
-        if missing := set(ledger.reported) - names:
+        if missing := ledger.reported.keys() - versions.keys():
             raise InputError(
                 f"A video came after {len(missing)} of this study's had expired. "
                 "Send the whole study again, so that the new report rests on all of them."
             )
-        self._queue.analyze(Patient("", sources=self._sources(videos)), self.folder(key))
+        folder = self.folder(key)
+        self._queue.analyze(Patient("", sources=self._sources(videos)), folder, owned=True)
 
         # The structured report goes last, so that what it cites is there before it.
-        files = sorted(self.folder(key).glob("*.dcm"), key=lambda path: path.name == SR)
-        results = [r for r in map(dcmread, files) if r.SOPInstanceUID not in ledger.delivered]
-        for result in self._pacs.store(results):
+        results = [
+            *(dcmread(p) for p in folder.glob("*.dcm") if p.name != SR),
+            dcmread(folder / SR),
+        ]
+        ledger.cite_latest(structured := results[-1])
+        unsent = [result for result in results if result.SOPInstanceUID not in ledger.delivered]
+        for result in self._pacs.store(unsent):
             ledger.delivered.append(result.SOPInstanceUID)
-            self._save(key, ledger)
-        ledger.reported = sorted(names)
-        self._save(key, ledger)
+            ledger.save(self._ledgers / key)
+        ledger.reported = versions
+        ledger.latest = [structured.SeriesInstanceUID, structured.SOPInstanceUID]
+        ledger.save(self._ledgers / key)
         return Outcome(key)
 
     def folder(self, key: str) -> Path:
         return self._studies / key
 
-    def tidy(self, outcomes: Mapping[str, Outcome]) -> None:
-        """Delete the studies whose delivery is old. One that has failed stays."""
-        for key in (key for key, outcome in outcomes.items() if not outcome.error):
-            if time.time() - (self._ledgers / key).stat().st_mtime >= self._settings.keep_s:
-                self._expire(key)
-
-    def _expire(self, key: str) -> None:
+    def forget(self, key: str) -> None:
+        """Delete a study, unless it holds a video that is in no delivered report."""
         with self._changing:
-            if {path.name for path in self._videos(key)} <= set(self._ledger(key).reported):
-                # The videos go last, so that a restart after a kill still finds the study.
-                results = [path for path in self.folder(key).glob("*") if path.name != "videos"]
-                for path in results:
-                    shutil.rmtree(path) if path.is_dir() else path.unlink()
+            if _versions(self._videos(key)).items() <= self._ledger(key).reported.items():
                 shutil.rmtree(self.folder(key), ignore_errors=True)
 
+    def tidy(self, outcomes: Mapping[str, Outcome]) -> None:
+        for key in (key for key, outcome in outcomes.items() if not outcome.error):
+            if time.time() - (self._ledgers / key).stat().st_mtime >= self._settings.keep_s:
+                self.forget(key)
+
+    def _withdraw(self, key: str, video: Path) -> None:
+        """Take away a video that has turned out to be another patient's."""
+        ledger = self._ledger(key)
+        (instance,) = _versions([video])
+        if reported := ledger.reported.pop(instance, None) is not None:
+            ledger.reported = dict.fromkeys(ledger.reported, "")  # the rest needs a new report
+            ledger.save(self._ledgers / key)
+        video.unlink()
+        telemetry.log("withdrawn", study=key, was_reported=reported)
+
     def _videos(self, key: str) -> list[Path]:
-        return list(self.folder(key).glob("videos/*.dcm"))
+        return list(self.folder(key).glob("videos/*.*.dcm"))
 
     def _sources(self, videos: list[Path]) -> list[Source]:
         numbered = sorted((_numbers(dcmread(p, stop_before_pixels=True)), p) for p in videos)
@@ -125,18 +143,24 @@ class Studies:
             for (series, instance), path in numbered
         ]
 
-    def _ledger(self, key: str) -> _Ledger:
-        path = self._ledgers / key
-        return _Ledger(**json.loads(path.read_bytes())) if path.exists() else _Ledger()
-
-    def _save(self, key: str, ledger: _Ledger) -> None:
-        write_atomically(self._ledgers / key, json.dumps(asdict(ledger)).encode())
-        sync_names(self._ledgers)
+    def _ledger(self, key: str) -> Ledger:
+        return Ledger.load(self._ledgers / key)
 
 
 def _digest(header: Dataset, *keywords: str) -> str:
     values = [stated(header, keyword) for keyword in keywords]
-    return hashlib.sha256(ascii(values).encode()).hexdigest()[:32]
+    return hashlib.sha256(ascii(values).encode()).hexdigest()[:20]
+
+
+def _versions(videos: list[Path]) -> dict[str, str]:
+    return {path.stem.partition(".")[0]: path.stem.partition(".")[2] for path in videos}
+
+
+def _last_pixels(video: Path) -> bytes:
+    """They tell a corrected copy from another recording under a reused UID."""
+    with video.open("rb") as file:
+        file.seek(max(0, video.stat().st_size - 8192))
+        return file.read()
 
 
 def _numbers(header: Dataset) -> tuple[int, ...]:

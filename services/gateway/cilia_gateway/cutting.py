@@ -46,10 +46,13 @@ def cut_clips(
     clearance_px = cv2.distanceTransform((~cilia).astype(np.uint8), cv2.DIST_L2, 3)
     tissue = (clearance_px > 0.1 * length_px) & ~survey.clipped
     cutters = [_Cutter(patch, length_px / CILIUM_LENGTH_PX, survey) for patch in patches]
-    for index, frame in enumerate(footage.frames()):
+
+    def add(index: int, frame: Array) -> None:
         for cutter in cutters:
             cutter.add(index, frame)
-    return [cutters.pop(0).finish(tissue, footage.fps) for _ in patches]
+
+    footage.each(add)
+    return list(footage.spread(lambda cutter: cutter.finish(tissue, footage.fps), cutters))
 
 
 class _Cutter:
@@ -87,6 +90,7 @@ class _Cutter:
 
     def finish(self, tissue: Array, fps: float) -> Cut:
         held = stabilise(self._context, _carry(tissue, self._poses[0], _CONTEXT))
+        del self._context
         box, poses = self._patch.box, self._poses @ held.poses
         mask = _carry(self._patch.mask, pose(-box.x, -box.y) @ poses[0], _CLIP)
         # Cilia count only where they stay in view, and clear of what is burned in, throughout.

@@ -19,7 +19,7 @@ _STILL_LOOP_S = 0.3
 def evidence(
     video: int, prepared: Preparation, results: Sequence[ClipResult]
 ) -> Iterator[Evidence]:
-    key = stretch(prepared.footage.first_frame())
+    key = stretch(prepared.footage.first_frame)
     overview = VideoEvidence(
         key_frame=pack(_bytes(rescale(key, min(1, _KEY_FRAME_PX / max(key.shape))))),
         frequencies=[

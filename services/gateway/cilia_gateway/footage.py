@@ -1,87 +1,132 @@
 """The part of a recording that is analysed."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, compress, islice, pairwise
+from typing import Any
 
 import cv2
 import numpy as np
 
-from cilia_core.arrays import Array
+from cilia_core.arrays import Array, bin_pixels
 from cilia_core.calls import checkpoint
 from cilia_core.clips import MAX_CLIP_FRAMES
 from cilia_core.video import Video
 from cilia_core.vocabulary import FpsSource
+from cilia_gateway.pool import Result, Spread
 
 MAX_DURATION_S = 2.0
 """Four beats at 2 Hz, the slowest that is measured."""
 MAX_FPS = 340
 """Faster recordings are thinned, which leaves at least four frames for a beat at 40 Hz."""
 _MAX_BLANK_FRAMES = 10
-_KEEP_BYTES = 300 << 20
+_THUMBNAIL_PX = 140
+_KEEP_BYTES, _BATCH_BYTES = 300 << 20, 48 << 20
+_RUNS = 12
+"""The tasks that a batch of frames makes."""
 
 
 class Footage:
     """The start of a video's longest regular run. It is read only once if it fits in memory."""
 
-    def __init__(self, video: Video, fps: float) -> None:
+    def __init__(self, video: Video, fps: float, spread: Spread = map) -> None:
         step = math.ceil(fps / MAX_FPS)
-        self.fps = fps / step
-        self.shape = video.height, video.width
+        self.fps, self.shape, self.spread = fps / step, (video.height, video.width), spread
+        self.thumbnail_factor = max(1, round(math.sqrt(math.prod(self.shape)) / _THUMBNAIL_PX))
+        blanks, first = _first_picture(video)
+        self._video, self._condition = video, _conditioning(first)
+        self.first_frame = self._condition(first)
+
         count = min(MAX_CLIP_FRAMES, math.ceil(MAX_DURATION_S * self.fps))
-        run = video.regular[_blank_frames(video) :][: count * step]
+        run = video.regular[blanks:][: count * step]
         # A rate from the user may hide a conversion, whose repeats show only before thinning.
         self.may_be_converted = video.fps_source is FpsSource.USER
         self.indices, self._step = (run, step) if self.may_be_converted else (run[::step], 1)
-        self._video = video
-        self._kept: list[Array] | None = None
+        self._fits = self.first_frame.nbytes * len(self.indices) <= _KEEP_BYTES
         self.drop(np.zeros(len(self.indices), bool))
+        self.release()
 
     def __len__(self) -> int:
         return int(self._used.sum())
 
     def frames(self, part: slice = slice(None)) -> Iterator[Array]:
-        return islice(compress(self._all(), self._used), part.start, part.stop, part.step)
+        return self._at(np.flatnonzero(self._used)[part].tolist())
 
-    def first_frame(self) -> Array:
-        return self._kept[0] if self._kept else next(self._read())
+    def each(self, function: Callable[[int, Array], object]) -> None:
+        """Call a function with the number and the pixels of every frame, in any order."""
+        self._in_runs(function, enumerate(self.frames()))
 
     def changes(self) -> Array:
         """How much each frame of `indices` but the first differs from the one before."""
-        return np.array([cv2.norm(a, b, cv2.NORM_L1) for a, b in pairwise(self._all())])
+        return np.array([change for change, _ in self._scan()[1:]])
+
+    def thumbnails(self) -> Iterator[Array]:
+        return compress((thumbnail for _, thumbnail in self._scan()), self._used)
 
     def drop(self, repeats: Array) -> None:
         self._used = np.zeros(len(self.indices), bool)
         self._used[np.flatnonzero(~repeats)[:: self._step]] = True
 
     def release(self) -> None:
-        self._kept = None
+        self._kept: list[Array] = []
+        self._scanned: list[tuple[float, Array]] = []
 
-    def _all(self) -> Iterator[Array]:
-        if self._kept is None:
-            frames = self._read()
-            first = next(frames)
-            self._kept = [first, *frames] if first.nbytes * len(self.indices) <= _KEEP_BYTES else []
-        for frame in self._kept or self._read():
+    def _scan(self) -> list[tuple[float, Array]]:
+        """Changes and thumbnails in one pass, since a large recording is read anew for each."""
+
+        def look(before: Array, frame: Array) -> tuple[float, Array]:
+            return cv2.norm(before, frame, cv2.NORM_L1), bin_pixels(frame, self.thumbnail_factor)
+
+        if not self._scanned:
+            frames = chain([self.first_frame], self._at(range(len(self.indices))))
+            self._scanned = self._in_runs(look, pairwise(frames))
+        return self._scanned
+
+    def _in_runs(
+        self, function: Callable[..., Result], calls: Iterator[tuple[Any, Array]]
+    ) -> list[Result]:
+        def run(some: Iterable[tuple[Any, Array]]) -> list[Result]:
             checkpoint()
-            yield frame
+            return [function(*arguments) for arguments in some]
 
-    def _read(self) -> Iterator[Array]:
-        """Deep frames lose their outliers, such as a camera's clock in the first four pixels."""
-        frames = self._video.read(self.indices)
-        first = next(frames)
-        frames = chain([first], frames)
-        if first.dtype == np.uint8:
-            return frames
-        low, high = (float(level) for level in np.percentile(first, (0.2, 99.8)))
-        floor, ceiling = 2 * low - high, 2 * high - low
-        if first.dtype == np.uint16:
-            return (frame.clip(max(0, int(floor)), min(int(ceiling), 0xFFFF)) for frame in frames)
-        gain = 200 / (high - low or 1)  # floats may have any range and sign
-        return ((frame.clip(floor, ceiling) - floor) * gain for frame in frames)
+        size = None if self._fits else max(2, _BATCH_BYTES // self.first_frame.nbytes)
+        results: list[Result] = []
+        while batch := list(islice(calls, size)):
+            length = math.ceil(len(batch) / _RUNS)
+            runs = [batch[start : start + length] for start in range(0, len(batch), length)]
+            results += chain.from_iterable(self.spread(run, runs))
+        return results
+
+    def _at(self, positions: Sequence[int]) -> Iterator[Array]:
+        """The frames at some rising positions in `indices`."""
+        if self._fits:
+            self._kept = self._kept or list(self._read(self.indices))
+            return map(self._kept.__getitem__, positions)
+        stride = math.gcd(*(position - positions[0] for position in positions)) or 1
+        span, wanted = range(positions[0], positions[-1] + 1, stride), set(positions)
+        frames = self._read(self.indices[span.start : span.stop : stride])
+        return compress(frames, (position in wanted for position in span))
+
+    def _read(self, indices: range) -> Iterator[Array]:
+        for frame in self._video.read(indices):
+            checkpoint()
+            yield self._condition(frame)
 
 
-def _blank_frames(video: Video) -> int:
-    """Some cameras and converters start with frames of one grey level."""
-    start = video.read(video.regular[:_MAX_BLANK_FRAMES])
-    return next((index for index, frame in enumerate(start) if frame.min() < frame.max()), 0)
+def _first_picture(video: Video) -> tuple[int, Array]:
+    """Its position and pixels. Some cameras and converters start with frames of one grey level."""
+    start = enumerate(video.read(video.regular[:_MAX_BLANK_FRAMES]))
+    first = next(start)
+    return next((found for found in chain([first], start) if np.ptp(found[1])), first)
+
+
+def _conditioning(first: Array) -> Callable[[Array], Array]:
+    """Deep frames lose their outliers, such as a camera's clock in the first four pixels."""
+    if first.dtype == np.uint8:
+        return lambda frame: frame
+    low, high = (float(level) for level in np.percentile(first, (0.2, 99.8)))
+    floor, ceiling = 2 * low - high, 2 * high - low
+    if first.dtype == np.uint16:
+        return lambda frame: frame.clip(max(0, int(floor)), min(int(ceiling), 0xFFFF))
+    gain = 200 / (high - low or 1)  # floats may have any range and sign
+    return lambda frame: (frame.clip(floor, ceiling) - floor) * gain

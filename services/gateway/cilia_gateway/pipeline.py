@@ -2,17 +2,14 @@
 
 import math
 import time
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextvars import copy_context
-from itertools import chain
-from typing import TypeVar
+from collections.abc import Generator, Iterator, Sequence
 
 import numpy as np
 
 from cilia.v1.gateway_pb2 import AnalyzeOptions, AnalyzeResponse, Progress
 from cilia.v1.report_pb2 import Conditions, Provenance, Report, Worker
 from cilia_core import __version__
+from cilia_core.clips import ClipResult
 from cilia_core.cores import available_cores
 from cilia_core.errors import InputError, ServiceError
 from cilia_core.patients import open_patient
@@ -20,6 +17,7 @@ from cilia_core.sources import Source
 from cilia_core.stills import Still
 from cilia_core.vocabulary import Sample
 from cilia_gateway.evidence import evidence
+from cilia_gateway.pool import Pool
 from cilia_gateway.preparation import Preparation
 from cilia_gateway.quality import DUPLICATE
 from cilia_gateway.rois import check_rois
@@ -30,15 +28,13 @@ from cilia_gateway.workers import MotionAnalyzer, Segmenter
 REPORT_FORMAT_VERSION = 1
 MAX_VIDEOS = 200
 
-T = TypeVar("T")
-
 
 class Pipeline:
     def __init__(
         self, segmenter: Segmenter, motion: MotionAnalyzer, *, threads: int | None = None
     ) -> None:
         self._segmenter, self._motion = segmenter, motion
-        self._pool = ThreadPoolExecutor(threads or available_cores())
+        self._pool = Pool(threads or available_cores())
 
     def analyze(
         self, sources: Sequence[Source], options: AnalyzeOptions
@@ -56,18 +52,13 @@ class Pipeline:
         )
         workers: list[Worker] = []
         for index, (source, video) in enumerate(zip(sources, videos, strict=True)):
-            sha256 = self._submit(source.sha256)
-            prepared = Preparation(video, source.rois)
-            for stage in _timed(chain(prepared.run(self._segmenter), ["classify"]), report):
+            sha256 = self._pool.submit(source.sha256)
+            prepared = Preparation(video, source.rois, self._pool.map)
+            results: list[ClipResult] = []
+            for stage in _timed(self._stages(prepared, results, workers), report):
                 yield AnalyzeResponse(
                     progress=Progress(video=index, videos=len(videos), stage=stage)
                 )
-            started = time.perf_counter()
-            answers = self._map(self._motion.analyze, [cut.clip for cut in prepared.cuts])
-            report.timings_s["classify"] += time.perf_counter() - started
-
-            results = [result for result, _ in answers]
-            workers += filter(None, [prepared.segmenter, *(worker for _, worker in answers)])
             if any(earlier.sha256 == sha256.result() for earlier in report.videos):
                 prepared.faults.append(DUPLICATE)
             report.videos.append(video_result(source.name, prepared, results))
@@ -79,25 +70,23 @@ class Pipeline:
         conclude(report)
         yield AnalyzeResponse(report=report)
 
+    def _stages(
+        self, prepared: Preparation, results: list[ClipResult], workers: list[Worker]
+    ) -> Iterator[str]:
+        """Yields the name of each stage as it begins, and adds to the two lists."""
+        yield from prepared.run(self._segmenter)
+        yield "classify"
+        answers = self._pool.map(self._motion.analyze, [cut.clip for cut in prepared.cuts])
+        results += [result for result, _ in answers]
+        workers += filter(None, [prepared.segmenter, *(worker for _, worker in answers)])
+
     def describe(self) -> Provenance:
         """The bundle and device now in use, as the segmenter answers for one blank pixel."""
         blank = np.zeros((1, 1), np.uint8)
         return _provenance([self._segmenter.segment(Still(blank, blank))[1]])
 
     def close(self) -> None:
-        self._pool.shutdown(cancel_futures=True)
-
-    def _submit(self, function: Callable[..., T], *arguments: object) -> Future[T]:
-        """On the pool, as a part of the call that is being served."""
-        return self._pool.submit(copy_context().run, function, *arguments)
-
-    def _map(self, function: Callable[..., T], items: Iterable[object]) -> list[T]:
-        futures = [self._submit(function, item) for item in items]
-        try:
-            return [future.result() for future in futures]
-        finally:
-            for future in futures:
-                future.cancel()
+        self._pool.close()
 
 
 def _check_request(sources: Sequence[Source], conditions: Conditions) -> None:
@@ -113,6 +102,7 @@ def _check_request(sources: Sequence[Source], conditions: Conditions) -> None:
 
 
 def _timed(stages: Iterator[str], report: Report) -> Iterator[str]:
+    """A stage lasts from when its name is taken until the next is given."""
     stage: str | None = next(stages)
     while stage:
         yield stage

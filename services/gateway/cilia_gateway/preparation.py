@@ -1,7 +1,6 @@
 """From a video to the clips of its regions, with what was found wrong on the way."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 from cilia.v1.image_pb2 import Box
 from cilia.v1.report_pb2 import Worker
@@ -12,8 +11,9 @@ from cilia_gateway import quality
 from cilia_gateway.appearance import Appearance
 from cilia_gateway.cutting import Cut, cut_clips
 from cilia_gateway.footage import Footage
-from cilia_gateway.regions import MAX_REGIONS, Patch, cilium_length_px, split_mask, spread_evenly
-from cilia_gateway.rois import share_out, with_chosen
+from cilia_gateway.pool import Spread
+from cilia_gateway.regions import cilium_length_px, split_mask, spread_evenly
+from cilia_gateway.rois import chosen_patches, with_chosen
 from cilia_gateway.survey import Survey, survey
 from cilia_gateway.workers import Segmenter
 
@@ -21,10 +21,10 @@ from cilia_gateway.workers import Segmenter
 class Preparation:
     """Filled in by `run`, as far as the video allows."""
 
-    def __init__(self, video: Video, rois: Sequence[Roi] = ()) -> None:
+    def __init__(self, video: Video, rois: Sequence[Roi] = (), spread: Spread = map) -> None:
         assert video.fps is not None
         self.video, self.rois = video, rois
-        self.footage = Footage(video, video.fps)
+        self.footage = Footage(video, video.fps, spread)
         self.faults = list(quality.check_footage(video, self.footage))
         self.segmenter: Worker | None = None
         self.cilia: Array | None = None
@@ -56,6 +56,9 @@ class Preparation:
 
         yield "stabilise"
         cuts = self._cut(seen, self.cilia) if self.cilia.any() else []
+        self.footage.release()
+        if self.rois:  # of those that the user left out, only the unsteady ones bear on the rest
+            cuts = [cut for cut in cuts if cut.patch.roi is not None or not cut.steady]
         self.cuts = [cut for cut in cuts if cut.steady]
         self.faults += quality.check_cuts(cuts, self.cuts)
         if not all(members for _, members in self.regions()):
@@ -77,30 +80,26 @@ class Preparation:
         length_px = cilium_length_px(cilia, seen.still.motion, self.video.pixel_size_um)
         # Below the least usable length, only the frequency is still wanted.
         scale_px = max(length_px, quality.MIN_LENGTH_PX)
-        if not (patches := self._patches(cilia, scale_px)):
+        found = split_mask(cilia, scale_px)
+        patches = chosen_patches(found, cilia, self.rois, scale_px) if self.rois else found
+        if not patches:
             return []
         self.length_px = length_px
         self.faults += quality.check_pixel_size(self.video.pixel_size_um, length_px)
         look = Appearance(seen, cilia, scale_px)
         self.striation = look.striation()
         comblike = self.striation > quality.COMB_STRIATION
-        profiles = [patch for patch in patches if comblike or look.in_profile(patch)]
+        # Whoever keeps a region that was found is revising that analysis, whose faults still hold.
+        revises = any(patch.box == other.box for patch in patches for other in found)
+        judged = found if revises else patches
+        profiles = [patch for patch in judged if comblike or look.in_profile(patch)]
         self.faults += quality.check_cilia(
             length_px=length_px,
             saturated=float(seen.clipped[cilia].mean()),
-            profile_share=len(profiles) / len(patches),
+            profile_share=len(profiles) / len(judged),
             sharpness=look.sharpness(),
         )
-        chosen = patches if self.rois else spread_evenly(patches if self.set_aside else profiles)
-        cuts = cut_clips(self.footage, seen, cilia, chosen, scale_px)
-        return [cut for cut in cuts if cut.in_view]
-
-    def _patches(self, cilia: Array, length_px: float) -> list[Patch]:
-        if not self.rois:
-            return split_mask(cilia, length_px)
-        most = max(2, MAX_REGIONS // len(self.rois))
-        return [
-            replace(patch, roi=number)
-            for number, chosen in enumerate(share_out(cilia, self.rois))
-            for patch in spread_evenly(split_mask(chosen, length_px), most)
-        ]
+        own = spread_evenly(found if self.set_aside else profiles) if revises else []
+        if self.rois:
+            own = [*patches, *(p for p in own if all(p.box != kept.box for kept in patches))]
+        return [cut for cut in cut_clips(self.footage, seen, cilia, own, scale_px) if cut.in_view]

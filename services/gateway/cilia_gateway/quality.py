@@ -46,7 +46,10 @@ class Fault:
 
 
 DUPLICATE = Fault("duplicate", "It is a copy of an earlier video.", sets_aside=True)
-EMPTY_ROI = Fault("empty-region", "A chosen region holds too few cilia to measure. Enlarge it.")
+EMPTY_ROI = Fault(
+    "empty-region",
+    "A chosen region holds too few cilia of its own to measure. Enlarge it, or end its overlap.",
+)
 
 
 def check_footage(video: Video, footage: Footage) -> Iterator[Fault]:

@@ -1,6 +1,7 @@
 """Regions of the user's own choosing."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from cilia_core.arrays import Array, blur
 from cilia_core.errors import InputError
 from cilia_core.sources import Roi, Source
 from cilia_core.video import Video
-from cilia_gateway.regions import MAX_REGIONS
+from cilia_gateway.regions import MAX_REGIONS, Patch, split_mask, spread_evenly
 
 _MIN_SIDE_PX = 8
 _MIN_FOUND_SHARE = 0.05
@@ -40,10 +41,26 @@ def with_chosen(cilia: Array, motion: Array, rois: Sequence[Roi]) -> Array:
     return cilia
 
 
-def share_out(cilia: Array, rois: Sequence[Roi]) -> Iterator[Array]:
-    """The cilia of each box. Where boxes overlap the first has them, so that none count twice."""
+def chosen_patches(
+    found: Sequence[Patch], cilia: Array, rois: Sequence[Roi], length_px: float
+) -> list[Patch]:
+    """The cilia of each box, of which none count twice.
+
+    The box of a region that was found stays that very region. Where others overlap, the first wins.
+    """
+    by_box = {(p.box.x, p.box.y, p.box.width, p.box.height): p for p in found}
+    kept = {number: by_box.pop(roi) for number, roi in enumerate(rois) if roi in by_box}
     free = cilia.copy()
-    for box in map(window, rois):
-        chosen = np.zeros_like(cilia)
-        chosen[box], free[box] = free[box], False
-        yield chosen
+    for number, patch in kept.items():
+        free[window(rois[number])] &= ~patch.mask
+    most = max(2, MAX_REGIONS // len(rois))
+    patches = []
+    for number, box in enumerate(map(window, rois)):
+        if number in kept:
+            own = [kept[number]]
+        else:
+            inside = np.zeros_like(cilia)
+            inside[box], free[box] = free[box], False
+            own = spread_evenly(split_mask(inside, length_px), most)
+        patches += [replace(patch, roi=number) for patch in own]
+    return patches

@@ -15,6 +15,7 @@ CONTEXT_PX = CLIP_SIZE_PX + 2 * BORDER_PX
 INSET = pose(BORDER_PX, BORDER_PX)
 _INNER = np.s_[..., BORDER_PX:-BORDER_PX, BORDER_PX:-BORDER_PX]
 _CLIP = CLIP_SIZE_PX, CLIP_SIZE_PX
+_MIDDLE = np.array([CONTEXT_PX / 2, CONTEXT_PX / 2, 1])
 _SAMPLES = 16
 _AT_REST_PX = 0.1
 
@@ -35,7 +36,7 @@ def stabilise(context: Array, tissue: Array) -> Stabilised:
     change, energy = _change(frames[some])
 
     tracker = Tracker(context[0], tissue)
-    if max(np.abs(tracker.step(frame)).max() for frame in context[some]) > _AT_REST_PX:
+    if np.abs([tracker.step(frame) for frame in context[some]]).max() > _AT_REST_PX:
         tracked = _track(tracker, context) @ INSET
         tried = _change(_resample(context[some], tracked[some]))
         # With little tissue in view the tracker chases shadows, and would add motion of its own.
@@ -51,8 +52,8 @@ def _track(tracker: Tracker, context: Array) -> Array:
     poses = [np.eye(3)]
     for frame in context[1:]:
         found = tracker.follow(frame, poses[-1])
-        lost = np.abs(found @ (CONTEXT_PX / 2, CONTEXT_PX / 2, 1) - CONTEXT_PX / 2)[:2].max()
-        poses.append(found if lost < 2 * BORDER_PX else np.eye(3))
+        x, y, _ = (found @ _MIDDLE - _MIDDLE).tolist()
+        poses.append(found if max(abs(x), abs(y)) < 2 * BORDER_PX else np.eye(3))
     return np.array(poses)
 
 

@@ -13,7 +13,6 @@ from cilia_core.stills import Still, motion_map
 from cilia_gateway.footage import Footage
 from cilia_gateway.tracking import Tracker, sample, zoom
 
-_THUMBNAIL_PX = 140
 _CLIPPED = 0.05
 """How near to the darkest or the brightest level, as a share of their distance."""
 _RESAMPLING_PX = 0.15
@@ -35,16 +34,14 @@ class Survey:
 def survey(footage: Footage) -> Survey:
     span = min(len(footage), math.ceil(_VARIANCE_SPAN_S * footage.fps))
     early = slice(0, span, math.ceil(span / _VARIANCE_FRAMES))
-    key = footage.first_frame()
+    key, factor = footage.first_frame, footage.thumbnail_factor
     clipped = _clipped(footage.frames(early))
 
-    factor = max(1, round(math.sqrt(key.size) / _THUMBNAIL_PX))
     first = bin_pixels(key, factor)
     usable = bin_pixels(clipped.astype(np.uint8) * 255, factor) == 0
     tracker = Tracker(first, cv2.erode(usable.astype(np.uint8), np.ones((3, 3))))
     poses, brightness = [np.eye(3)], []
-    for frame in footage.frames():
-        thumbnail = bin_pixels(frame, factor)
+    for thumbnail in footage.thumbnails():
         poses.append(tracker.follow(thumbnail, poses[-1]))
         brightness.append(cv2.mean(thumbnail)[0])
     in_frames = zoom(factor) @ np.array(poses[1:]) @ np.linalg.inv(zoom(factor))

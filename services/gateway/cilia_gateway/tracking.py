@@ -14,14 +14,23 @@ _MAX_ITERATIONS = 8
 _CONVERGED_PX = 0.1
 
 
-def pose(x: float = 0, y: float = 0, *, scale: float = 1, turn: float = 0) -> Array:
+def pose(
+    x: float = 0,
+    y: float = 0,
+    *,
+    scale: float = 1,
+    turn: float = 0,
+    about: tuple[float, float] = (0, 0),
+) -> Array:
     cos, sin = scale * math.cos(turn), scale * math.sin(turn)
+    x += about[0] * (1 - cos) + about[1] * sin
+    y += about[1] * (1 - cos) - about[0] * sin
     return np.array([[cos, -sin, x], [sin, cos, y], [0, 0, 1]])
 
 
 def zoom(scale: float) -> Array:
     """The pose of an image shrunk `scale` times. Pixel centres do not simply multiply."""
-    return pose((scale - 1) / 2, (scale - 1) / 2, scale=scale)
+    return pose(scale=scale, about=(-0.5, -0.5))
 
 
 def sample(
@@ -38,8 +47,7 @@ class Tracker:
         self._shape = reference.shape
         self._reference = reference.astype(np.float32)
         height, width = reference.shape
-        self._centre = pose((width - 1) / 2, (height - 1) / 2)
-        self._uncentre = np.linalg.inv(self._centre)
+        self._centre = (width - 1) / 2, (height - 1) / 2
         self._radius = max(height, width) / 2
 
         usable = np.pad(usable[2:-2, 2:-2], 2).astype(np.float32)
@@ -68,16 +76,16 @@ class Tracker:
         # Smoothing is linear, so it is applied to the solver once and not to every frame.
         self._solver = np.stack([(blur(row / coverage, 1.2) * usable).ravel() for row in solver])
 
-    def step(self, patch: Array) -> Array:
+    def step(self, patch: Array) -> list[float]:
         """How far a patch lies from the reference, to first order: x, y, and the arc at its rim."""
-        residual = (patch - self._reference).ravel()
-        return np.asarray(np.einsum("ip,p->i", self._solver, residual).clip(-3, 3))
+        steps = np.vecdot(self._solver, (patch - self._reference).ravel())
+        return [min(max(step, -3), 3) for step in steps.tolist()]
 
     def follow(self, image: Array, guess: Array) -> Array:
         """The pose of the patch in a float32 image, found from one that is within a few pixels."""
         for _ in range(_MAX_ITERATIONS):
-            x, y, arc = self.step(sample(image, guess, self._shape)).tolist()
-            guess = guess @ self._centre @ pose(-x, -y, turn=-arc / self._radius) @ self._uncentre
+            x, y, arc = self.step(sample(image, guess, self._shape))
+            guess = guess @ pose(-x, -y, turn=-arc / self._radius, about=self._centre)
             if max(abs(x), abs(y), abs(arc)) < _CONVERGED_PX:
                 break
         return guess

@@ -5,19 +5,22 @@ import numpy as np
 from cilia.v1.report_pb2 import Measures, Region, Worker
 from cilia_core.bundle import Bundle
 from cilia_core.clips import Clip, ClipResult
-from cilia_core.runtime import load_graph
+from cilia_core.runtime import CPU, load_graph
 from cilia_core.spectra import spread_hz
 from cilia_core.vocabulary import Device, Preset
 from cilia_motion.classifiers import HISTOGRAMS, Classifiers, Scores
 from cilia_motion.features import Description, describe
+from cilia_motion.flow import FIELDS
 from cilia_motion.labels import label_region, name_pattern
+from cilia_motion.sharing import SharedFlow
 
 
 class LocalMotionAnalyzer:
     """Each call keeps one core busy; the regions of a video come in parallel."""
 
     def __init__(self, bundle: Bundle, device: Device) -> None:
-        self._front_end = load_graph(bundle, "flow", device, threads=1)
+        graph = load_graph(bundle, "flow", device, threads=1).giving(*FIELDS)
+        self._front_end = graph if graph.provider == CPU else SharedFlow(graph)
         self._classifiers = Classifiers(bundle)
         self._preset = Preset(bundle.classifier.parameters["preset"])
         self._min_likeness: float = bundle.classifier.parameters["min_likeness"]

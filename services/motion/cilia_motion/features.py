@@ -7,12 +7,11 @@ import numpy as np
 
 from cilia_core.arrays import Array
 from cilia_core.clips import Clip
-from cilia_core.runtime import Graph
 from cilia_core.spectra import FREQUENCIES_HZ
 from cilia_core.vocabulary import Preset
 from cilia_motion.activity import find_activity
 from cilia_motion.autoregression import busiest_patch
-from cilia_motion.flow import compute_flow
+from cilia_motion.flow import FrontEnd, compute_flow
 from cilia_motion.histograms import PAPER_MAX_HZ, histogram, paper_histograms
 from cilia_motion.pruning import prune
 from cilia_motion.rhythm import Rhythm, find_rhythm
@@ -48,7 +47,7 @@ class Description:
     features: Features | None = None
 
 
-def describe(clip: Clip, front_end: Graph, preset: Preset) -> Description:
+def describe(clip: Clip, front_end: FrontEnd, preset: Preset) -> Description:
     activity = find_activity(clip)
     moving = activity.moving
     immotile_fraction = float(1 - moving.sum() / clip.mask.sum())

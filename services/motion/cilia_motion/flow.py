@@ -6,7 +6,11 @@ import numpy as np
 
 from cilia_core.arrays import Array
 from cilia_core.runtime import CPU, Graph
+from cilia_motion.sharing import SharedFlow
 
+FrontEnd = Graph | SharedFlow
+FIELDS = "u", "v", "rotation", "deformation"
+"""No feature uses the graph's divergence, so that is never fetched from the device."""
 MAX_FRAMES = 250
 """Table S1 of Quinn et al. (2015)."""
 _MAX_BEATS = 6
@@ -24,11 +28,10 @@ class Flow:
     v: Array
     rotation: Array
     deformation: Array
-    divergence: Array
     fps: float
 
 
-def compute_flow(graph: Graph, frames: Array, fps: float, cbf_hz: float | None) -> Flow:
+def compute_flow(graph: FrontEnd, frames: Array, fps: float, cbf_hz: float | None) -> Flow:
     """Given the beat frequency, only as many frames are used as that beat needs."""
     if cbf_hz:
         frames = frames[: round(max(_MAX_BEATS * fps / cbf_hz, 64))]
@@ -38,4 +41,4 @@ def compute_flow(graph: Graph, frames: Array, fps: float, cbf_hz: float | None) 
     frames = frames[:MAX_FRAMES]
     chunk = _CPU_CHUNK if graph.provider == CPU else MAX_FRAMES
     runs = [graph(frames=frames[at : at + chunk + 1]) for at in range(0, len(frames) - 1, chunk)]
-    return Flow(**{name: np.concatenate([run[name] for run in runs]) for name in runs[0]}, fps=fps)
+    return Flow(**{name: np.concatenate([run[name] for run in runs]) for name in FIELDS}, fps=fps)

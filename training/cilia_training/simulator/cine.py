@@ -1,6 +1,7 @@
 """Writes grey frames as a Phantom .cine file."""
 
 import struct
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -15,10 +16,10 @@ _ANNOTATION = struct.Struct("<II")
 """Its own size, and that of the pixels after it."""
 
 
-def write_cine(path: Path, frames: Array, fps: float) -> None:
-    """Frames are (frames, height, width), uint8 or uint16."""
-    count, height, width = frames.shape
-    bits, frame_bytes = 8 * frames.itemsize, frames[0].nbytes
+def write_cine(path: Path, frames: Array | Sequence[Array], fps: float) -> None:
+    """Each frame is (height, width), uint8 or uint16."""
+    count, (height, width) = len(frames), frames[0].shape
+    bits, frame_bytes = 8 * frames[0].itemsize, frames[0].nbytes
 
     setup = bytearray(_SETUP_BYTES)
     for name, value in {

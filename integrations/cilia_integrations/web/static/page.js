@@ -15,16 +15,20 @@ const form = $("#settings"), fields = form.elements;
 
 let current = null; // the case, as the server last described it
 let drafts = {}; // by video: the fps and regions that the next analysis will get
-let selected = null, stale = false, busy = false, version = 0;
+let selected = null, stale = false, busy = false, version = 0, turn = Promise.resolve();
 
 const path = (rest = "") => `cases/${current.id}${rest}`;
 const draft = (video) => (drafts[video.id] ??= { fps: null, regions: null });
 const number = (input) => (input.value === "" ? null : input.valueAsNumber);
 
-/** Runs one action at a time, and shows what goes wrong. */
-async function act(action) {
-  if (busy) return;
-  busy = $("#error").hidden = true;
+/** Runs each action after those before it, and shows what goes wrong. */
+function act(action) {
+  $("#error").hidden = true;
+  turn = turn.then(() => attempt(action));
+}
+
+async function attempt(action) {
+  busy = true;
   render();
   try {
     await action();

@@ -1,0 +1,38 @@
+"""What the PACS has of a study. It outlives the study, so holds only digests and our UIDs."""
+
+import json
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Self
+
+from pydicom import Dataset
+
+from cilia_core.files import sync_names, write_atomically
+
+
+@dataclass
+class Ledger:
+    reported: dict[str, str] = field(default_factory=dict)
+    """The version of each video in the last report that the PACS has in full."""
+    delivered: list[str] = field(default_factory=list)
+    latest: list[str] = field(default_factory=list)
+    """The series and instance UIDs of that report's structured part."""
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        return cls(**json.loads(path.read_bytes())) if path.exists() else cls()
+
+    def save(self, path: Path) -> None:
+        write_atomically(path, json.dumps(asdict(self)).encode())
+        sync_names(path.parent)
+
+    def cite_latest(self, successor: Dataset) -> None:
+        if not self.latest or self.latest[1] == successor.SOPInstanceUID:
+            return
+        study, series, instance = Dataset(), Dataset(), Dataset()
+        series.SeriesInstanceUID, instance.ReferencedSOPInstanceUID = self.latest
+        instance.ReferencedSOPClassUID = successor.SOPClassUID
+        series.ReferencedSOPSequence = [instance]
+        study.StudyInstanceUID = successor.StudyInstanceUID
+        study.ReferencedSeriesSequence = [series]
+        successor.PredecessorDocumentsSequence = [study]

@@ -1,0 +1,53 @@
+"""Lets all regions, of all requests, share a GPU by batches."""
+
+import threading
+from concurrent.futures import Future
+
+import numpy as np
+
+from cilia_core.arrays import Array
+from cilia_core.runtime import Graph
+
+_STEP_FRAMES, _MAX_FRAMES = 128, 2048
+"""A batch is padded to a multiple of the first, which leaves the device 16 shapes."""
+
+
+class SharedFlow:
+    """The flow graph, for many threads. Those that come while it runs make up the next batch.
+
+    Clips are simply joined in time, and the pair of frames across each joint is thrown away.
+    """
+
+    def __init__(self, graph: Graph) -> None:
+        self._graph, self.provider = graph, graph.provider
+        self._waiting: list[tuple[Array, Future[dict[str, Array]]]] = []
+        self._device = threading.Lock()
+
+    def __call__(self, *, frames: Array) -> dict[str, Array]:
+        answer: Future[dict[str, Array]] = Future()
+        self._waiting.append((frames, answer))
+        with self._device:
+            while not answer.done():
+                self._run(self._next_batch())
+        return answer.result()
+
+    def _next_batch(self) -> list[tuple[Array, Future[dict[str, Array]]]]:
+        batch = [self._waiting.pop(0)]
+        while self._waiting and sum(len(f) for f, _ in [*batch, self._waiting[0]]) <= _MAX_FRAMES:
+            batch.append(self._waiting.pop(0))
+        return batch
+
+    def _run(self, batch: list[tuple[Array, Future[dict[str, Array]]]]) -> None:
+        try:
+            clips = [frames for frames, _ in batch]
+            ends = np.cumsum([len(clip) for clip in clips])
+            padding = np.zeros((-ends[-1] % _STEP_FRAMES, *clips[0].shape[1:]), np.float32)
+            fields = self._graph(frames=np.concatenate([*clips, padding]))
+        except Exception as error:
+            for _, answer in batch:
+                answer.set_exception(error)
+            return
+        for (frames, answer), end in zip(batch, ends, strict=True):
+            answer.set_result(
+                {k: field[end - len(frames) : end - 1] for k, field in fields.items()}
+            )
