@@ -40,7 +40,7 @@ def _stages(network: ThesisUNet, frames: Array, fps: float, cilia: Array) -> Ite
 
     (u_y, u_x), (v_y, v_x) = (
         [ndimage.gaussian_filter(field, 1, order, axes=(1, 2)) for order in ((1, 0), (0, 1))]
-        for field in np.moveaxis(flow, -1, 0)
+        for field in np.moveaxis(np.array(flow), -1, 0)
     )
     for field in v_x - u_y, np.hypot(u_x - v_y, u_y + v_x):
         traces = field[:, cilia[box]]

@@ -14,7 +14,7 @@ from cilia_training.simulator.cine import write_cine
 from cilia_training.simulator.recording import Setup, simulate
 from cilia_training.simulator.tissue import View
 
-SEED = 8001
+SEED = 8000
 """No setting or speed-up was chosen on the simulations of this seed."""
 
 
@@ -39,7 +39,8 @@ def load(video: Path | None, fps: float | None, folder: Path) -> Sample:
 def six_videos(sample: Sample, folder: Path) -> Path:
     """Mirrored or replayed backwards, so that none is a copy of another."""
     folder.mkdir()
-    for number, axes in enumerate([(), 1, 2, (1, 2), 0, (0, 1)]):
+    flips: list[tuple[int, ...]] = [(), (1,), (2,), (1, 2), (0,), (0, 1)]
+    for number, axes in enumerate(flips):
         write_cine(folder / f"{number}.cine", np.flip(sample.frames, axes), sample.fps)
     return folder
 

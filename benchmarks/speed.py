@@ -159,8 +159,8 @@ def main() -> None:
         count, height, width = sample.frames.shape
         print(
             f"The sample is {given.video.name if given.video else 'simulated'}: "
-            f"{width}×{height}×{count}, {count / sample.fps:.2f} s long. {available_cores()} cores.\n"
-            "Ratios are for each video, against the peer and against Cilia on the sample.\n"
+            f"{width}×{height}×{count}, {count / sample.fps:.2f} s long.\n"
+            f"On {available_cores()} cores. Ratios are for each video, to times on the sample.\n"
             f"{'':48}{'s':>7}{'×peer':>8}{'×Cilia':>8}"
         )
         bench = Bench(sample, Path(folder))

@@ -33,6 +33,8 @@ class Video:
     pixel_size_um: float | None = None
     positions: int = 1
     """Stage positions in the file. Only the first is read."""
+    seeks: bool = True
+    """Whether a late frame costs no more to read than an early one."""
     dicom: "Dataset | None" = field(default=None, repr=False)
     """The header of a DICOM file, which names its patient and study."""
 

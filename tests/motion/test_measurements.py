@@ -27,7 +27,7 @@ def traces(cbf_hz, harmonics):
 
 
 def flow(u, v=0.0, rotation=0.0):
-    u, v, rotation, zero = (np.float32(f + np.zeros((200, 64, 64))) for f in (u, v, rotation, 0))
+    u, v, rotation = (np.float32(f + np.zeros((200, 64, 64))) for f in (u, v, rotation))
     return Flow(u, v, rotation, np.abs(rotation), fps=200)
 
 

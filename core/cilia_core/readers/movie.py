@@ -58,7 +58,7 @@ def _read_movie(container: str, path: Path) -> Video:
     # Matroska stamps to the millisecond; its nominal rate is exact wherever the two agree.
     if fps is None or abs(fps - nominal_fps) * len(regular) <= fps**2 * tick_s < fps:
         fps = nominal_fps or None
-    return Video(width, height, len(ticks), fps, FpsSource.CONTAINER, regular, read)
+    return Video(width, height, len(ticks), fps, FpsSource.CONTAINER, regular, read, seeks=False)
 
 
 # FFmpeg is told its demuxer. Left to probe, it would also follow playlists to other files.

@@ -15,6 +15,7 @@ from cilia_gateway.survey import Survey
 from cilia_gateway.tracking import pose, sample, zoom
 
 _CLIP, _CONTEXT = (CLIP_SIZE_PX, CLIP_SIZE_PX), (CONTEXT_PX, CONTEXT_PX)
+_BLUR_REACH_PX = 4
 _MIN_VISIBLE_AREA = 0.4
 """In square cilium lengths."""
 _MAX_UNREST = 0.12
@@ -47,11 +48,11 @@ def cut_clips(
     tissue = (clearance_px > 0.1 * length_px) & ~survey.clipped
     cutters = [_Cutter(patch, length_px / CILIUM_LENGTH_PX, survey) for patch in patches]
 
-    def add(index: int, frame: Array) -> None:
+    def add(start: int, frames: Sequence[Array]) -> None:
         for cutter in cutters:
-            cutter.add(index, frame)
+            cutter.add(start, frames)
 
-    footage.each(add)
+    footage.each_run(add)
     return list(footage.spread(lambda cutter: cutter.finish(tissue, footage.fps), cutters))
 
 
@@ -66,13 +67,14 @@ class _Cutter:
         self._context = np.empty((len(survey.poses), *_CONTEXT), np.float32)
 
         # Only the part of a frame that the region visits is shrunk.
-        self._factor = max(1, int(scale + 0.25))
+        self._factor = min(max(1, int(scale + 0.25)), *survey.clipped.shape)
         centres = (self._poses @ (middle, middle, 1))[:, :2]
         least, size = 8 * self._factor, np.array(survey.clipped.shape[::-1])
         start = (centres.min(axis=0) - scale * middle).clip(0, np.maximum(0, size - least))
         stop = np.maximum(centres.max(axis=0) + scale * (middle + 2), start + least)
-        (left, top), (right, bottom) = start.astype(int), stop.astype(int)
-        self._area = np.s_[top:bottom, left:right]
+        left, top = corner = start.astype(int)
+        width, height = (np.minimum(stop.astype(int), size) - corner) // self._factor * self._factor
+        self._area = np.s_[top : top + height, left : left + width]
         self._in_area = np.linalg.inv(pose(left, top) @ zoom(self._factor)) @ self._poses
 
         # What is burned in is painted over, or it would seem to move once the tissue is still.
@@ -81,12 +83,18 @@ class _Cutter:
         self._covered = np.nonzero(~clear)
         self._paint = ((blur(key * clear, 3) + 1e-6 * key) / (blur(clear, 3) + 1e-6))[self._covered]
 
-    def add(self, index: int, frame: Array) -> None:
-        binned = bin_pixels(frame[self._area], self._factor)
-        binned[self._covered] = self._paint
+    def add(self, start: int, frames: Sequence[Array]) -> None:
+        """As one tall image where it can: many short calls would only pass the GIL about."""
+        tall = np.concatenate([frame[self._area] for frame in frames])
+        binned = bin_pixels(tall, self._factor)
+        binned = binned.reshape(len(frames), -1, binned.shape[1])
+        binned[:, *self._covered] = self._paint
         # Binning comes within a factor of two of the clip's scale; the blur covers the rest.
-        smooth = blur(binned, 0.5 * self._scale / self._factor)
-        self._context[index] = sample(smooth, self._in_area[index], _CONTEXT, cv2.INTER_CUBIC)
+        padded = np.pad(binned, [(0, 0), (_BLUR_REACH_PX, _BLUR_REACH_PX), (0, 0)], "reflect")
+        smooth = blur(padded.reshape(-1, padded.shape[2]), 0.5 * self._scale / self._factor)
+        images = smooth.reshape(padded.shape)[:, _BLUR_REACH_PX:-_BLUR_REACH_PX]
+        for index, image in enumerate(images, start):
+            self._context[index] = sample(image, self._in_area[index], _CONTEXT, cv2.INTER_CUBIC)
 
     def finish(self, tissue: Array, fps: float) -> Cut:
         held = stabilise(self._context, _carry(tissue, self._poses[0], _CONTEXT))

@@ -1,9 +1,9 @@
 """The part of a recording that is analysed."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import chain, compress, islice, pairwise
-from typing import Any
+from typing import Any, TypeVar
 
 import cv2
 import numpy as np
@@ -11,9 +11,10 @@ import numpy as np
 from cilia_core.arrays import Array, bin_pixels
 from cilia_core.calls import checkpoint
 from cilia_core.clips import MAX_CLIP_FRAMES
+from cilia_core.cores import available_cores
 from cilia_core.video import Video
 from cilia_core.vocabulary import FpsSource
-from cilia_gateway.pool import Result, Spread
+from cilia_gateway.pool import Item, Spread
 
 MAX_DURATION_S = 2.0
 """Four beats at 2 Hz, the slowest that is measured."""
@@ -23,7 +24,9 @@ _MAX_BLANK_FRAMES = 10
 _THUMBNAIL_PX = 140
 _KEEP_BYTES, _BATCH_BYTES = 300 << 20, 48 << 20
 _RUNS = 12
-"""The tasks that a batch of frames makes."""
+"""Enough to keep the cores busy, and each run in their cache."""
+
+Sliceable = TypeVar("Sliceable", range, list[Any])
 
 
 class Footage:
@@ -52,16 +55,16 @@ class Footage:
     def frames(self, part: slice = slice(None)) -> Iterator[Array]:
         return self._at(np.flatnonzero(self._used)[part].tolist())
 
-    def each(self, function: Callable[[int, Array], object]) -> None:
-        """Call a function with the number and the pixels of every frame, in any order."""
-        self._in_runs(function, enumerate(self.frames()))
+    def each_run(self, function: Callable[[int, Sequence[Array]], object]) -> None:
+        """Give a function every frame, in runs, each with the number of its first. In any order."""
+        self._in_runs(function, self.frames())
 
     def changes(self) -> Array:
         """How much each frame of `indices` but the first differs from the one before."""
-        return np.array([change for change, _ in self._scan()[1:]])
+        return self._scan()[0][1:]
 
     def thumbnails(self) -> Iterator[Array]:
-        return compress((thumbnail for _, thumbnail in self._scan()), self._used)
+        return compress(self._scan()[1], self._used)
 
     def drop(self, repeats: Array) -> None:
         self._used = np.zeros(len(self.indices), bool)
@@ -69,38 +72,43 @@ class Footage:
 
     def release(self) -> None:
         self._kept: list[Array] = []
-        self._scanned: list[tuple[float, Array]] = []
+        self._scanned: tuple[Array, Array] | None = None
 
-    def _scan(self) -> list[tuple[float, Array]]:
+    def _scan(self) -> tuple[Array, Array]:
         """Changes and thumbnails in one pass, since a large recording is read anew for each."""
+        if self._scanned:
+            return self._scanned
+        count, factor = len(self.indices), self.thumbnail_factor
+        changes = np.empty(count)
+        thumbnails = np.empty((count, *bin_pixels(self.first_frame, factor).shape), np.float32)
 
-        def look(before: Array, frame: Array) -> tuple[float, Array]:
-            return cv2.norm(before, frame, cv2.NORM_L1), bin_pixels(frame, self.thumbnail_factor)
+        def look(start: int, pairs: Sequence[tuple[Array, Array]]) -> None:
+            for index, (before, frame) in enumerate(pairs, start):
+                changes[index] = cv2.norm(before, frame, cv2.NORM_L1)
+                thumbnails[index] = bin_pixels(frame, factor)
 
-        if not self._scanned:
-            frames = chain([self.first_frame], self._at(range(len(self.indices))))
-            self._scanned = self._in_runs(look, pairwise(frames))
+        self._in_runs(look, pairwise(chain([self.first_frame], self._at(range(count)))))
+        self._scanned = changes, thumbnails
         return self._scanned
 
     def _in_runs(
-        self, function: Callable[..., Result], calls: Iterator[tuple[Any, Array]]
-    ) -> list[Result]:
-        def run(some: Iterable[tuple[Any, Array]]) -> list[Result]:
+        self, function: Callable[[int, Sequence[Item]], object], items: Iterator[Item]
+    ) -> None:
+        def run(numbered: Sequence[tuple[int, Item]]) -> None:
             checkpoint()
-            return [function(*arguments) for arguments in some]
+            function(numbered[0][0], [item for _, item in numbered])
 
         size = None if self._fits else max(2, _BATCH_BYTES // self.first_frame.nbytes)
-        results: list[Result] = []
-        while batch := list(islice(calls, size)):
-            length = math.ceil(len(batch) / _RUNS)
-            runs = [batch[start : start + length] for start in range(0, len(batch), length)]
-            results += chain.from_iterable(self.spread(run, runs))
-        return results
+        numbered = enumerate(items)
+        while batch := list(islice(numbered, size)):
+            list(self.spread(run, _split(batch, _RUNS if self._fits else available_cores())))
 
     def _at(self, positions: Sequence[int]) -> Iterator[Array]:
         """The frames at some rising positions in `indices`."""
         if self._fits:
-            self._kept = self._kept or list(self._read(self.indices))
+            if not self._kept:
+                parts = _split(self.indices, available_cores() if self._video.seeks else 1)
+                self._kept = list(chain(*self.spread(lambda part: [*self._read(part)], parts)))
             return map(self._kept.__getitem__, positions)
         stride = math.gcd(*(position - positions[0] for position in positions)) or 1
         span, wanted = range(positions[0], positions[-1] + 1, stride), set(positions)
@@ -111,6 +119,11 @@ class Footage:
         for frame in self._video.read(indices):
             checkpoint()
             yield self._condition(frame)
+
+
+def _split(whole: Sliceable, count: int) -> list[Sliceable]:
+    length = math.ceil(len(whole) / count)
+    return [whole[start : start + length] for start in range(0, len(whole), length)]
 
 
 def _first_picture(video: Video) -> tuple[int, Array]:

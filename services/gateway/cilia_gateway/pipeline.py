@@ -31,10 +31,12 @@ MAX_VIDEOS = 200
 
 class Pipeline:
     def __init__(
-        self, segmenter: Segmenter, motion: MotionAnalyzer, *, threads: int | None = None
+        self, segmenter: Segmenter, motion: MotionAnalyzer, *, in_flight: int | None = None
     ) -> None:
+        """`in_flight` is for a remote `motion`: how many regions it gets at a time."""
         self._segmenter, self._motion = segmenter, motion
-        self._pool = Pool(threads or available_cores())
+        self._pool = Pool(max(1, available_cores() - 1))  # the caller takes the last core
+        self._asking = Pool(in_flight) if in_flight else self._pool
 
     def analyze(
         self, sources: Sequence[Source], options: AnalyzeOptions
@@ -76,7 +78,7 @@ class Pipeline:
         """Yields the name of each stage as it begins, and adds to the two lists."""
         yield from prepared.run(self._segmenter)
         yield "classify"
-        answers = self._pool.map(self._motion.analyze, [cut.clip for cut in prepared.cuts])
+        answers = self._asking.map(self._motion.analyze, [cut.clip for cut in prepared.cuts])
         results += [result for result, _ in answers]
         workers += filter(None, [prepared.segmenter, *(worker for _, worker in answers)])
 
@@ -87,6 +89,7 @@ class Pipeline:
 
     def close(self) -> None:
         self._pool.close()
+        self._asking.close()
 
 
 def _check_request(sources: Sequence[Source], conditions: Conditions) -> None:

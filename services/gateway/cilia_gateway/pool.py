@@ -1,9 +1,10 @@
 """Threads for the parts of an analysis that can go side by side."""
 
+from collections import deque
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from contextvars import copy_context
-from itertools import takewhile
 from typing import Protocol, TypeVar
 
 Item = TypeVar("Item")
@@ -22,20 +23,37 @@ class Pool:
     """Each task runs as a part of the call that is being served."""
 
     def __init__(self, threads: int) -> None:
-        self._threads = ThreadPoolExecutor(threads)
+        self._threads, self._size = ThreadPoolExecutor(threads), threads
 
     def submit(self, function: Callable[..., Result], *arguments: object) -> Future[Result]:
         return self._threads.submit(copy_context().run, function, *arguments)
 
     def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-        """The caller works too, from the far end, so other analyses' tasks cannot hold it up."""
-        tasks = [(item, self.submit(function, item)) for item in items]
-        try:
-            ours = [function(item) for item, _ in takewhile(lambda t: t[1].cancel(), tasks[::-1])]
-            return [future.result() for _, future in tasks[: len(tasks) - len(ours)]] + ours[::-1]
-        finally:
-            for _, future in tasks:
-                future.cancel()
+        """The caller works too, so other analyses' tasks cannot hold it up.
+
+        A helper that never gets a thread lingers in the pool's queue, so it must hold no item.
+        """
+        waiting = deque(enumerate(items))
+        results: dict[int, Result] = {}
+
+        def take() -> tuple[int, Item] | None:
+            with suppress(IndexError):
+                return waiting.popleft()
+            return None
+
+        def work() -> None:
+            try:
+                for index, item in iter(take, None):
+                    results[index] = function(item)
+            finally:
+                waiting.clear()
+
+        helpers = [self.submit(work) for _ in range(min(self._size, len(waiting) - 1))]
+        work()
+        for helper in helpers:
+            if not helper.cancel():
+                helper.result()
+        return [results.pop(index) for index in range(len(results))]
 
     def close(self) -> None:
         self._threads.shutdown(cancel_futures=True)

@@ -59,7 +59,7 @@ class Services:
                 RemoteSegmenter(work.segmenters, security),
                 RemoteMotionAnalyzer(work.motions, security),
             )
-            self._host(Pipeline(*remote, threads=_REMOTE_REGIONS))
+            self._host(Pipeline(*remote, in_flight=_REMOTE_REGIONS))
             return
         bundle = Bundle.load(work.models)
         if work.role is not Role.MOTION:

@@ -17,7 +17,7 @@ from cilia_core.vocabulary import Device
 
 STRIDE = 16
 """The coarsest step of the networks. Tiles that start on it see the same grid as a whole image."""
-TILE, MARGIN = 512, 128
+TILE, MARGIN = 608, 80
 
 Network = Callable[..., dict[str, Array]]
 """From `planes`, (1, 2, height, width), to the probability of `cilia`, (1, height, width)."""
