@@ -1,54 +1,78 @@
-"""Checks each graph on this machine's GPU against the CPU, and times both.
+"""Checks a video's graphs on this machine's GPU against the CPU, and times both.
 
-    python benchmarks/gpu.py [--models DIR]
+    python benchmarks/gpu.py [VIDEO] [--fps N] [--models DIR]
 
-It needs no data, and from a checkout no installation. It tries every runtime that is there:
-ONNX Runtime's CUDA provider, which Cilia serves with; its WebGPU plug-in, which runs the same
-files through Vulkan; and PyTorch, on the modules that the graphs were exported from. The exit
-status is 1 if no runtime finds a GPU, or if one disagrees with the CPU.
+Without a video it simulates one, and from a checkout it needs no installation. It tries every
+runtime that is there: ONNX Runtime's CUDA provider, which Cilia serves with; its WebGPU plug-in,
+which runs the same files through Vulkan; and PyTorch, on the modules that the graphs were exported
+from. The exit status is 1 if no runtime finds a GPU, or if one disagrees with the CPU.
 """
 
 import argparse
 import importlib.util
-import statistics
 import sys
-import time
+import tempfile
 import tomllib
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
 ROOT = Path(__file__).resolve().parents[1]
 WHEEL = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["hatch"]["build"]["targets"]
 sys.path[:0] = [str((ROOT / package).parent) for package in WHEEL["wheel"]["packages"]]
 
-import numpy as np
+from measuring import median_s
 
+from cilia.v1.gateway_pb2 import AnalyzeOptions
+from cilia.v1.report_pb2 import Worker
 from cilia_core import runtime
-from cilia_core.arrays import Array, stretch
+from cilia_core.arrays import Array
 from cilia_core.bundle import Bundle
 from cilia_core.clips import CLIP_SIZE_PX
 from cilia_core.cores import available_cores
 from cilia_core.errors import ModelError
-from cilia_core.vocabulary import Device
+from cilia_core.readers import open_timed_video
+from cilia_core.sources import Source, collect
+from cilia_core.stills import Still
+from cilia_core.video import Video
+from cilia_core.vocabulary import Device, Preset
+from cilia_gateway.preparation import Preparation
+from cilia_host.embedded import embedded_pipeline
+from cilia_motion.features import describe
+from cilia_motion.flow import FIELDS
+from cilia_motion.sharing import joined
+from cilia_segmenter.segmenter import SegmenterParameters, find_cilia
+from cilia_training.simulator.cine import write_cine
 from cilia_training.simulator.recording import Setup, simulate
 
 Run = Callable[..., dict[str, Array]]
 Loader = Callable[[Bundle, str], Run]
 
 
-def workloads(bundle: Bundle) -> dict[str, dict[str, Array]]:
-    """A 640×480 key frame at the segmenter's scale, 250 frames of one region, and the probes."""
-    frames = simulate(Setup(width=320, height=240, length_px=20)).frames
-    planes = np.stack([stretch(frames[0]), stretch(frames.std(axis=0))])
-    middle = np.s_[:, 88 : 88 + CLIP_SIZE_PX, 128 : 128 + CLIP_SIZE_PX]
-    loads = {
-        "segmenter": {"planes": planes[None]},
-        "flow": {"frames": frames[middle].astype(np.float32)},
-    }
-    for name in bundle.classifier.files:
-        if name.endswith(".onnx") and (graph := name.removesuffix(".onnx")) not in loads:
-            loads[graph] = runtime.read_probe(bundle, graph)[0]
-    return loads
+def workloads(bundle: Bundle, video: Video) -> dict[str, list[dict[str, Array]]]:
+    """What one analysis asks of each graph on a GPU, where the regions' flow goes as one batch."""
+    calls: dict[str, list[dict[str, Array]]] = {"segmenter": [], "flow": []}
+    graphs = {name: runtime.load_graph(bundle, name, Device.CPU) for name in calls}
+
+    class Recorder:
+        provider = runtime.CUDA
+
+        def __call__(self, **inputs: Array) -> dict[str, Array]:
+            name = "flow" if "frames" in inputs else "segmenter"
+            calls[name].append(inputs)
+            return graphs[name](**inputs)
+
+        def segment(self, still: Still) -> tuple[Array, Worker]:
+            parameters = SegmenterParameters(**bundle.segmenter.parameters)
+            return find_cilia(self, still, parameters), Worker()
+
+    recorder: Any = Recorder()
+    prepared = Preparation(video)
+    list(prepared.run(recorder))
+    for cut in prepared.cuts:
+        describe(cut.clip, recorder, Preset(bundle.classifier.parameters["preset"]))
+    calls["flow"] = [{"frames": joined([inputs["frames"] for inputs in calls["flow"]])}]
+    return calls
 
 
 def cuda(bundle: Bundle, name: str) -> Run:
@@ -81,7 +105,7 @@ def pytorch(bundle: Bundle, name: str) -> Run:
         raise ModelError("there is no PyTorch module to run")
     import torch
 
-    from cilia_training.classifier.flow import OUTPUTS, FlowParameters, MotionFrontEnd
+    from cilia_training.classifier.flow import FlowParameters, MotionFrontEnd
     from cilia_training.segmenter.exporting import as_graph
     from cilia_training.segmenter.recipes import DefaultRecipe
 
@@ -96,48 +120,70 @@ def pytorch(bundle: Bundle, name: str) -> Run:
 
     def run(frames: Array) -> dict[str, Array]:
         fields = module(torch.from_numpy(frames).cuda())
-        return {key: field.cpu().numpy() for key, field in zip(OUTPUTS, fields, strict=True)}
+        return {key: field.cpu().numpy() for key, field in zip(FIELDS, fields, strict=False)}
 
     return run
 
 
-def median_ms(run: Run, inputs: dict[str, Array], repeats: int = 15) -> float:
+def median_ms(run: Run, calls: list[dict[str, Array]]) -> float:
     """From arrays in main memory to arrays in main memory, so transfers count."""
+    return 1000 * median_s(lambda: [run(**inputs) for inputs in calls])
 
-    def times() -> Iterator[float]:
-        for _ in range(repeats + 3):
-            started = time.perf_counter()
-            run(**inputs)
-            yield 1000 * (time.perf_counter() - started)
 
-    return statistics.median(list(times())[3:])
+def compare_graphs(bundle: Bundle, video: Video) -> Iterator[bool]:
+    """Yields whether each runtime that can run a graph agrees with the CPU on it."""
+    runtimes: dict[str, Loader] = {"ORT CUDA": cuda, "ORT WebGPU": webgpu, "PyTorch CUDA": pytorch}
+    print(f"{'graph':16}{'runtime':14}{'CPU ms':>8}{'GPU ms':>8}{'ratio':>7}{'error':>9}")
+    for name, calls in workloads(bundle, video).items():
+        outputs = FIELDS if name == "flow" else ()
+        on_cpu = runtime.load_graph(bundle, name, Device.CPU).giving(*outputs)
+        cpu_ms = median_ms(on_cpu, calls)
+        for label, load in runtimes.items():
+            try:
+                on_gpu = load(bundle, name)
+            except (ModelError, RuntimeError) as reason:
+                print(f"{name:16}{label:14}{cpu_ms:8.2f}  not run: {reason}")
+                continue
+            on_gpu = on_gpu.giving(*outputs) if isinstance(on_gpu, runtime.Graph) else on_gpu
+            error = max(runtime.relative_error(on_gpu(**call), on_cpu(**call)) for call in calls)
+            gpu_ms, agrees = median_ms(on_gpu, calls), error <= runtime.PROBE_TOLERANCE
+            figures = f"{cpu_ms:8.2f}{gpu_ms:8.2f}{cpu_ms / gpu_ms:7.1f}{error:9.1e}"
+            print(f"{name:16}{label:14}{figures}{'' if agrees else '  DISAGREES'}")
+            yield agrees
+
+
+def compare_reports(models: Path | None, source: Source) -> Iterator[bool]:
+    results = []
+    for device in Device.CPU, Device.CUDA:
+        try:
+            *_, last = embedded_pipeline(models, device).analyze([source], AnalyzeOptions())
+        except ModelError as reason:
+            print(f"Report on {device}: not run: {reason}")
+            return
+        results.append(f"{last.report.verdict}, {last.report.cbf_hz:.2f} Hz")
+        print(f"Report on {device}: {results[-1]}")
+    yield results[0] == results[1]
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
+    parser.add_argument("video", nargs="?", type=Path)
+    parser.add_argument("--fps", type=float)
     parser.add_argument("--models", type=Path)
-    bundle = Bundle.load(parser.parse_args().models)
-    runtimes: dict[str, Loader] = {"ORT CUDA": cuda, "ORT WebGPU": webgpu, "PyTorch CUDA": pytorch}
+    given = parser.parse_args()
+    bundle = Bundle.load(given.models)
     print(f"Bundle {bundle.id}; the CPU is ONNX Runtime on {available_cores()} cores.")
-    print(f"{'graph':16}{'runtime':14}{'CPU ms':>8}{'GPU ms':>8}{'ratio':>7}{'error':>9}")
-
-    agreed = []
-    for name, inputs in workloads(bundle).items():
-        on_cpu = runtime.load_graph(bundle, name, Device.CPU)
-        cpu_ms = median_ms(on_cpu, inputs)
-        for label, load in runtimes.items():
-            try:
-                on_gpu = load(bundle, name)
-            except (ModelError, RuntimeError) as reason:
-                print(f"{name:16}{label:14}not run: {reason}")
-                continue
-            error = runtime.relative_error(on_gpu(**inputs), on_cpu(**inputs))
-            gpu_ms = median_ms(on_gpu, inputs)
-            agreed.append(error <= runtime.PROBE_TOLERANCE)
-            figures = f"{cpu_ms:8.2f}{gpu_ms:8.2f}{cpu_ms / gpu_ms:7.1f}{error:9.1e}"
-            print(f"{name:16}{label:14}{figures}{'' if agreed[-1] else '  DISAGREES'}")
+    with tempfile.TemporaryDirectory() as folder:
+        if not (path := given.video):
+            path = Path(folder, "simulated.cine")
+            write_cine(path, simulate(Setup(width=640, height=480, length_px=55)).frames, 200)
+        (source,) = collect([path], fps=given.fps)
+        agreed = [
+            *compare_graphs(bundle, open_timed_video(source)),
+            *compare_reports(given.models, source),
+        ]
     return 0 if agreed and all(agreed) else 1
 
 

@@ -7,8 +7,6 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-import psutil
-
 _MAX_REPEATS, _ENOUGH_S = 7, 5
 
 
@@ -36,6 +34,8 @@ def run(command: list[str]) -> None:
 
 def peak_mb(command: list[str]) -> float:
     """By looking every 2 ms, since a child's own count starts from its parent's."""
+    import psutil
+
     process = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     peak = 0
     while process.poll() is None:

@@ -3,6 +3,7 @@ import shutil
 import subprocess
 import sys
 
+import onnx
 import pytest
 
 from cilia_core import runtime
@@ -52,3 +53,21 @@ cilia_client.Client()
 print(sorted({"torch", "sklearn", "scipy"} & set(sys.modules)))
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == ["1", "[]"]
+
+
+@pytest.mark.parametrize("name", ["segmenter", "flow"])
+def test_the_graphs_hold_only_operators_that_cuda_runs(name):
+    """By the kernel table of ONNX Runtime 1.32's CUDA provider, at opset 20."""
+    on_cuda = """
+        Add BatchNormalization Cast Concat Constant Conv Div Gather Gelu Identity LayerNormalization
+        MatMul Mul Pad Relu Resize Sigmoid Slice Sqrt Sub Transpose
+    """
+    model = onnx.load_from_string(Bundle.load().read(f"{name}.onnx"))
+    assert [opset.version for opset in model.opset_import] == [20]
+    # What follows from constants alone is folded away before any node is placed.
+    varying, operators = {model.graph.input[0].name}, set()
+    for node in model.graph.node:
+        if varying & set(node.input):
+            varying |= set(node.output)
+            operators.add(node.op_type)
+    assert operators <= set(on_cuda.split())

@@ -129,3 +129,17 @@ def test_lengths_are_in_micrometres_only_with_a_pixel_size(analyze, healthy):
     assert not analyze(healthy.frames).measures.HasField("wavelength_um")
     # The simulated cilia are 32 px long, and their wave 1.2 to 3.3 times that.
     assert 7 < analyze(healthy.frames, pixel_size_um=6 / 32).measures.wavelength_um < 20
+
+
+@pytest.mark.parametrize(
+    ("fault", "code"),
+    [
+        ({"flicker": 0.1}, "flicker"),
+        ({"defocus_px": 5}, "poor-focus"),
+        ({"exposure": 2.2}, "saturation"),
+    ],
+)
+def test_a_simulated_fault_is_named_and_never_makes_health_abnormal(analyze, fault, code):
+    report = analyze(simulate(Setup(seed=1, frames=100, **fault)).frames)
+    assert code in edits.codes(report)
+    assert report.verdict != "abnormal"

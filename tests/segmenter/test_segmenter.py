@@ -6,7 +6,7 @@ import pytest
 from cilia_core.arrays import resize, stretch
 from cilia_core.bundle import Bundle
 from cilia_core.runtime import load_graph
-from cilia_core.stills import fringe_width_px
+from cilia_core.stills import Still, fringe_width_px
 from cilia_core.video import Video
 from cilia_core.vocabulary import Device
 from cilia_gateway.footage import Footage
@@ -78,9 +78,10 @@ def test_simulated_cilia_are_found_at_any_magnification(segment, pattern, length
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (17, 33), (98, 65)])
-def test_the_graph_takes_any_size(shape):
-    graph = load_graph(Bundle.load(), "segmenter", Device.CPU)
-    assert graph(planes=np.zeros((1, 2, *shape), np.float32))["cilia"].shape == (1, *shape)
+def test_a_still_of_any_size_gets_a_mask(shape):
+    blank = np.zeros(shape, np.uint8)
+    mask, _ = LocalSegmenter(Bundle.load(), Device.CPU).segment(Still(blank, blank))
+    assert mask.shape == shape
 
 
 def test_tiles_leave_no_seams(healthy):

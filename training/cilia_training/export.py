@@ -9,6 +9,7 @@ import numpy as np
 import onnx
 import torch
 from onnx import helper, numpy_helper
+from onnxscript.optimizer import remove_unused_nodes
 
 from cilia_core.arrays import Array
 from cilia_core.errors import ModelError
@@ -47,6 +48,15 @@ def trace(
     for item in (model, graph, *graph.node, *graph.input, *graph.output, *graph.initializer):
         item.ClearField("metadata_props")
     return model
+
+
+def drop_zero_biases(model: onnx.ModelProto) -> None:
+    """The exporter computes one for a convolution that has none, in nodes that stay on the CPU."""
+    stored = {weight.name for weight in model.graph.initializer}
+    for node in model.graph.node:
+        if node.op_type == "Conv" and not stored.issuperset(node.input[2:]):
+            del node.input[2:]
+    remove_unused_nodes(model)
 
 
 def store_as_half(model: onnx.ModelProto) -> None:

@@ -94,14 +94,16 @@ async def upload_file(
 
 
 async def _receive(request: Request, file: BinaryIO, case: Case, most: int) -> None:
-    chunks, size = request.stream(), 0
+    size = 0
     try:
-        while chunk := await asyncio.wait_for(anext(chunks), _UPLOAD_IDLE_S):
-            size += len(chunk)
-            case.bytes_held += len(chunk)
-            case.used_at = time.monotonic()
-            _refuse_over(case.bytes_held, most)
-            file.write(chunk)
+        async with asyncio.timeout(_UPLOAD_IDLE_S) as silence:
+            async for chunk in request.stream():
+                size += len(chunk)
+                case.bytes_held += len(chunk)
+                case.used_at = time.monotonic()
+                _refuse_over(case.bytes_held, most)
+                file.write(chunk)
+                silence.reschedule(asyncio.get_running_loop().time() + _UPLOAD_IDLE_S)
     except BaseException:
         case.bytes_held -= size
         raise

@@ -80,7 +80,7 @@ class _Cutter:
         # What is burned in is painted over, or it would seem to move once the tissue is still.
         clear = bin_pixels(survey.clipped[self._area], self._factor) < 0.1
         key = bin_pixels(survey.still.image[self._area], self._factor)
-        self._covered = np.nonzero(~clear)
+        self._covered = ~clear
         self._paint = ((blur(key * clear, 3) + 1e-6 * key) / (blur(clear, 3) + 1e-6))[self._covered]
 
     def add(self, start: int, frames: Sequence[Array]) -> None:
@@ -88,7 +88,7 @@ class _Cutter:
         tall = np.concatenate([frame[self._area] for frame in frames])
         binned = bin_pixels(tall, self._factor)
         binned = binned.reshape(len(frames), -1, binned.shape[1])
-        binned[:, *self._covered] = self._paint
+        binned[:, self._covered] = self._paint
         # Binning comes within a factor of two of the clip's scale; the blur covers the rest.
         padded = np.pad(binned, [(0, 0), (_BLUR_REACH_PX, _BLUR_REACH_PX), (0, 0)], "reflect")
         smooth = blur(padded.reshape(-1, padded.shape[2]), 0.5 * self._scale / self._factor)

@@ -1,7 +1,9 @@
 """Lets all regions, of all requests, share a GPU by batches."""
 
 import threading
+from collections.abc import Sequence
 from concurrent.futures import Future
+from itertools import accumulate
 
 import numpy as np
 
@@ -38,16 +40,19 @@ class SharedFlow:
         return batch
 
     def _run(self, batch: list[tuple[Array, Future[dict[str, Array]]]]) -> None:
+        clips = [frames for frames, _ in batch]
         try:
-            clips = [frames for frames, _ in batch]
-            ends = np.cumsum([len(clip) for clip in clips])
-            padding = np.zeros((-ends[-1] % _STEP_FRAMES, *clips[0].shape[1:]), np.float32)
-            fields = self._graph(frames=np.concatenate([*clips, padding]))
+            fields = self._graph(frames=joined(clips))
         except Exception as error:
             for _, answer in batch:
                 answer.set_exception(error)
             return
-        for (frames, answer), end in zip(batch, ends, strict=True):
+        for (frames, answer), end in zip(batch, accumulate(map(len, clips)), strict=True):
             answer.set_result(
                 {k: field[end - len(frames) : end - 1] for k, field in fields.items()}
             )
+
+
+def joined(clips: Sequence[Array]) -> Array:
+    padding = np.zeros((-sum(map(len, clips)) % _STEP_FRAMES, *clips[0].shape[1:]), np.float32)
+    return np.concatenate([*clips, padding])

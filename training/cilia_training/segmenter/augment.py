@@ -44,6 +44,30 @@ def vary_optics(image: Array, rng: Rng) -> Array:
     return image
 
 
+def add_halo(image: Array, targets: Array, rng: Rng) -> Array:
+    """A band as wide as a fringe, with no cilia in it: a rim that shines, or tissue out of focus.
+
+    It follows the cell's outline where that is known, and else a curve of its own.
+    """
+    shape, (cilia, cells) = (image.shape[0], image.shape[1]), targets > 0.5
+    body = cells | cilia if cells.any() and rng.random() < 0.75 else texture(shape, 40, rng) > 0.3
+    outside, inside, from_cilia = (
+        cv2.distanceTransform(side.astype(np.uint8), cv2.DIST_L2, 3).clip(0, 999)
+        for side in (~body, body, ~cilia)
+    )
+    width = np.exp(rng.uniform(*np.log((8, 45))))
+    across = (outside - inside) / width - rng.uniform(-0.3, 0.5)
+    across += 0.15 * texture(shape, 14, rng)
+    band = np.exp(-(np.abs(2 * across) ** rng.uniform(2, 4)))
+    band *= (0.7 + 0.8 * texture(shape, 30, rng)).clip(0, 1)
+    # It keeps clear of the cilia, or it would give their outline away.
+    band *= (from_cilia / width - 0.7).clip(0, 1)
+    level = rng.uniform(0.1, 0.55) * (1 if rng.random() < 0.8 else -0.6)
+    shine = level * (1 + rng.uniform(0, 0.3) * texture(shape, rng.uniform(2, 6), rng))
+    hazy = blur(image, rng.uniform(0.3, 3))
+    return np.asarray(image + band * (hazy + shine - image), np.float32).clip(0, 1)
+
+
 def vary_motion(motion: Array, image: Array, rng: Rng) -> Array:
     """Make the motion map, from 0 to 1, a hint that the model cannot lean on.
 

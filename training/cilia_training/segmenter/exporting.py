@@ -6,7 +6,7 @@ from torch import nn
 
 from cilia_core.arrays import Array
 from cilia_segmenter.segmenter import Network
-from cilia_training.export import checked_files, store_as_half, trace
+from cilia_training.export import checked_files, drop_zero_biases, store_as_half, trace
 from cilia_training.segmenter.examples import simulated_example
 from cilia_training.segmenter.networks import Served
 
@@ -27,12 +27,13 @@ def export_segmenter(network: nn.Module) -> dict[str, bytes]:
     network.to("cpu", memory_format=torch.contiguous_format)  # type: ignore[call-overload]
     for weight in network.parameters():
         weight.data = weight.data.half().float()
-    traced = np.zeros((1, 2, 100, 150), np.float32)
+    traced = np.zeros((1, 2, 96, 160), np.float32)
     axes = {"planes": {2: "height", 3: "width"}}
     model = trace(Served(network), {"planes": traced}, ["cilia"], axes, fold=False)
+    drop_zero_biases(model)
     store_as_half(model)
 
     still = simulated_example(2).still
     planes = np.stack([still.image / 255, still.motion / 2], dtype=np.float32)
-    probe = np.ascontiguousarray(planes[None, :, 90:240:2, 70:250:2])
+    probe = np.ascontiguousarray(planes[None, :, 90:250:2, 70:262:2])
     return checked_files("segmenter", model, {"planes": probe}, as_graph(network)(planes=probe))

@@ -8,7 +8,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from cilia_segmenter.segmenter import STRIDE
 from cilia_training.segmenter.convnext import WIDTHS, Encoder
 from cilia_training.segmenter.gabor import BANK, KERNEL_SIZE
 
@@ -81,19 +80,15 @@ class PretrainedUNet(nn.Module):
 
 
 class Served(nn.Module):
-    """A network as it is exported: for any size, and giving the probability of cilia."""
+    """A network as it is exported: giving the probability of cilia, for sides that divide by 16."""
 
     def __init__(self, network: nn.Module) -> None:
         super().__init__()
         self.network = network
 
     def forward(self, planes: Tensor) -> Tensor:
-        height, width = planes.shape[2:]
-        below, right = ((side + STRIDE - 1) // STRIDE * STRIDE - side for side in (height, width))
-        logits: Tensor = self.network(
-            functional.pad(planes, [0, right, 0, below], mode="replicate")
-        )
-        return logits[:, 0, :height, :width].sigmoid()
+        logits: Tensor = self.network(planes)
+        return logits[:, 0].sigmoid()
 
 
 def _convolution(inputs: int, outputs: int, size: int) -> nn.Module:

@@ -68,6 +68,8 @@ class AugmentedCrops(Dataset[Sample]):
         square = augment.crop(layers, centre.clip(margin, field - margin), zoom, size, rng)
 
         planes = _planes(square)
+        if rng.random() < 0.3:
+            planes[0] = augment.add_halo(planes[0], planes[2:], rng)
         motion = augment.vary_motion(planes[1], planes[0], rng)
         image, targets = augment.vary_optics(planes[0], rng), planes[2:]
         while rng.random() < 0.15:
