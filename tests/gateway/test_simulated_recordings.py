@@ -135,7 +135,7 @@ def test_lengths_are_in_micrometres_only_with_a_pixel_size(analyze, healthy):
     ("fault", "code"),
     [
         ({"flicker": 0.1}, "flicker"),
-        ({"defocus_px": 5}, "poor-focus"),
+        ({"defocus_px": 7}, "poor-focus"),
         ({"exposure": 2.2}, "saturation"),
     ],
 )

@@ -11,7 +11,8 @@ from cilia_core.video import Video
 from cilia_core.vocabulary import Device
 from cilia_gateway.footage import Footage
 from cilia_gateway.survey import survey
-from cilia_segmenter.segmenter import LocalSegmenter, run_tiled
+from cilia_segmenter.segmenter import LocalSegmenter
+from cilia_segmenter.tiles import run_tiled
 from cilia_training.simulator.beats import Pattern
 from cilia_training.simulator.recording import Setup, simulate
 

@@ -27,6 +27,7 @@ from cilia_training.segmenter.metrics import score
 from cilia_training.segmenter.recipes import Recipe
 
 HOLDOUT_FOLDS = 5
+_BEFORE = " since its last validation: "
 
 
 def train(
@@ -63,12 +64,15 @@ def train(
                 ),
             )
 
+    inherited = base.segmenter.training["frame_digests"] if fine_tune else []
+    known = {example.patient for example in examples if example.digest in inherited}
     scored: list[Example] = []
     masks: list[Array] = []
 
     def predict(network: nn.Module, chosen: Array) -> None:
+        """Not on patients that the starting weights have learnt from."""
         graph = as_graph(network)
-        for example in compress(examples, chosen):
+        for example in (e for e in compress(examples, chosen) if e.patient not in known):
             scored.append(example)
             masks.append(find_cilia(graph, example.still, recipe.serving))
 
@@ -85,15 +89,18 @@ def train(
     predict(network, ~used)
 
     trained_on = list(compress(examples, used))
-    inherited = base.segmenter.training["frame_digests"] if fine_tune else []
+    earlier = base.segmenter.training["data"] if fine_tune else data
     training = {
-        "data": data + (f", after {base.segmenter.training['data']}" if fine_tune else ""),
+        "data": data if earlier == data else f"{data}, after {earlier}",
         "recipe": repr(recipe),
         "patients": len(set(compress(patients, used))),
         "frames": len(trained_on),
         "frame_digests": sorted({*inherited, *(example.digest for example in trained_on)}),
     }
     scores, validation = _validation(scored, masks, data)
+    if fine_tune and not scored:
+        before = base.segmenter.validation.rpartition(_BEFORE)[2]
+        validation = f"fine-tuned on {training['patients']} patients ({data}){_BEFORE}{before}"
     write_bundle(
         out, base, Trained("segmenter", files, asdict(recipe.serving), training, validation, scores)
     )

@@ -5,7 +5,7 @@ import torch
 from torch import nn
 
 from cilia_core.arrays import Array
-from cilia_segmenter.segmenter import Network
+from cilia_segmenter.tiles import Network
 from cilia_training.export import checked_files, drop_zero_biases, store_as_half, trace
 from cilia_training.segmenter.examples import simulated_example
 from cilia_training.segmenter.networks import Served

@@ -63,7 +63,7 @@ class DefaultRecipe:
     seed: int = 0
     fine_tune: bool = False
 
-    serving: ClassVar = SegmenterParameters(scale=0.9, threshold=0.35, multiscale=True)
+    serving: ClassVar = SegmenterParameters(scale=0.9, threshold=0.3, multiscale=True)
 
     def network(self, start: bytes | None) -> nn.Module:
         network = PretrainedUNet(self.gabor)
