@@ -14,7 +14,7 @@ from cilia_training.simulator.cine import write_cine
 from cilia_training.simulator.recording import Setup, simulate
 from cilia_training.simulator.tissue import View
 
-SEED = 8000
+SEED = 8001
 """No setting or speed-up was chosen on the simulations of this seed."""
 
 

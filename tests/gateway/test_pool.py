@@ -23,7 +23,8 @@ def test_an_error_reaches_the_caller():
 
 def test_a_busy_pool_neither_delays_the_caller_nor_keeps_its_frames():
     pool, release = Pool(1), threading.Event()
-    pool.submit(release.wait)
+    pool.begin(release.wait)
+    assert pool.begin(lambda: 7)() == 7
     frames = [np.ones(3) for _ in range(4)]
     references = list(map(weakref.ref, frames))
     assert pool.map(len, frames) == [3] * 4

@@ -141,6 +141,16 @@ def test_fine_tuning_starts_from_the_shipped_weights(index, tmp_path):
     assert Bundle.load(tmp_path / "tuned").segmenter.scores["frame"]["iou"]["value"] > 0.6
 
 
+def test_a_patient_that_the_starting_weights_know_is_not_scored(index, tmp_path):
+    options = "--fine-tune", "--epochs", 1
+    assert train("segmenter", index, "--out", tmp_path / "all", *options)[0] == 0
+    options += "--from", tmp_path / "all", "--holdout"
+    assert train("segmenter", index, "--out", tmp_path / "again", *options)[0] == 0
+    tuned = Bundle.load(tmp_path / "again").segmenter
+    assert not tuned.scores
+    assert tuned.validation.count("since its last validation: frame IoU") == 1
+
+
 def test_training_does_not_write_over_other_files(index):
     status, output = train("segmenter", index, "--out", index.parent)
     assert (status, "already exists" in output) == (1, True)

@@ -54,17 +54,18 @@ class Pipeline:
         )
         workers: list[Worker] = []
         for index, (source, video) in enumerate(zip(sources, videos, strict=True)):
-            sha256 = self._pool.submit(source.sha256)
+            digest = self._pool.begin(source.sha256)
             prepared = Preparation(video, source.rois, self._pool.map)
             results: list[ClipResult] = []
             for stage in _timed(self._stages(prepared, results, workers), report):
                 yield AnalyzeResponse(
                     progress=Progress(video=index, videos=len(videos), stage=stage)
                 )
-            if any(earlier.sha256 == sha256.result() for earlier in report.videos):
+            sha256 = digest()
+            if any(earlier.sha256 == sha256 for earlier in report.videos):
                 prepared.faults.append(DUPLICATE)
             report.videos.append(video_result(source.name, prepared, results))
-            report.videos[-1].sha256 = sha256.result()
+            report.videos[-1].sha256 = sha256
             if options.evidence:
                 yield from (AnalyzeResponse(evidence=e) for e in evidence(index, prepared, results))
 

@@ -25,8 +25,10 @@ class Pool:
     def __init__(self, threads: int) -> None:
         self._threads, self._size = ThreadPoolExecutor(threads), threads
 
-    def submit(self, function: Callable[..., Result], *arguments: object) -> Future[Result]:
-        return self._threads.submit(copy_context().run, function, *arguments)
+    def begin(self, function: Callable[[], Result]) -> Callable[[], Result]:
+        """Gives what to call for the result. If no thread has started by then, that call works."""
+        future = self._submit(function)
+        return lambda: function() if future.cancel() else future.result()
 
     def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
         """The caller works too, so other analyses' tasks cannot hold it up.
@@ -48,7 +50,7 @@ class Pool:
             finally:
                 waiting.clear()
 
-        helpers = [self.submit(work) for _ in range(min(self._size, len(waiting) - 1))]
+        helpers = [self._submit(work) for _ in range(min(self._size, len(waiting) - 1))]
         work()
         for helper in helpers:
             if not helper.cancel():
@@ -57,3 +59,6 @@ class Pool:
 
     def close(self) -> None:
         self._threads.shutdown(cancel_futures=True)
+
+    def _submit(self, function: Callable[[], Result]) -> Future[Result]:
+        return self._threads.submit(copy_context().run, function)
