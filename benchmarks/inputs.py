@@ -15,7 +15,7 @@ from cilia_training.simulator.recording import Setup, simulate
 from cilia_training.simulator.tissue import View
 
 SEED = 8001
-"""No setting or speed-up was chosen on the simulations of this seed."""
+"""No speed-up was chosen on the simulations of this seed."""
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,8 @@ def sizes(sample: Sample) -> Iterator[tuple[str, Sequence[Array], float]]:
     edge = list(simulate(Setup(SEED, frames=100, length_px=24)).frames)
     carpet = list(simulate(Setup(SEED, frames=100, length_px=24, view=View.TOP)).frames)
     yield "simulated edge", edge, 200
-    yield "simulated thin edge", 4 * [np.pad(f, 384, "edge") for f in edge], 200
+    thin = simulate(Setup(SEED, frames=100, width=1024, height=1024, length_px=24))
+    yield "simulated thin edge", 4 * list(thin.frames), 200
     yield "simulated field full of cilia", 4 * _tiled(carpet, 1024, 1024), 200
     yield "simulated edges, tiled", 20 * _tiled(edge, 2048, 2048), 200
 

@@ -10,7 +10,8 @@ from cilia_core.calls import checkpoint
 
 STRIDE = 16
 """The coarsest step of the networks. Tiles that start on it see the same grid as a whole image."""
-TILE, MARGIN = 608, 80
+TILE, MARGIN = 512, 128
+"""With a margin of 112 or less, seams show in empty, noisy fields."""
 
 Network = Callable[..., dict[str, Array]]
 """From `planes`, (1, 2, height, width), to the probability of `cilia`, (1, height, width)."""
