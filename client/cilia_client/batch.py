@@ -12,7 +12,7 @@ from cilia_client.queue import Outcome, Queue
 from cilia_core.cohorts import Patient
 from cilia_core.errors import InputError
 from cilia_core.files import write_atomically
-from cilia_reports.folder import Format, Occupied
+from cilia_reports.folder import REPORT, Format, Occupied
 from cilia_reports.tables import patient_row, to_csv, to_tables
 
 SUMMARY = "summary.csv"
@@ -21,7 +21,7 @@ _COLUMNS = [*patient_row(Report()), "folder", "error"]
 
 class Batch:
     def __init__(self, queue: Queue, out: Path) -> None:
-        if (out / "report.json").exists():
+        if (out / REPORT).exists():
             raise InputError(f"{out} holds one patient's report. Choose another folder for --out.")
         self._queue, self._out = queue, out
         for name, header in self._tables([]):

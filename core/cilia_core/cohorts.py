@@ -76,6 +76,10 @@ def patient_id(folder: Path) -> str:
     return unicodedata.normalize("NFC", name_of(folder))
 
 
+def loose_video(path: Path) -> InputError:
+    return InputError(f"{path} is in no patient's folder. Move it into one.")
+
+
 def _label(row: Row) -> Label | None:
     text = row.text("label").lower()
     if text not in ("", *LABELS):
@@ -92,7 +96,7 @@ def _from_folders(
     for label, group in groups:
         for entry in entries(group):
             if entry.suffix.lower() in VIDEO_SUFFIXES and entry.is_file():
-                raise InputError(f"{entry} is in no patient's folder. Move it into one.")
+                raise loose_video(entry)
             if not entry.is_dir():
                 continue
             if group is root and entry.name.lower() in LABELS:

@@ -92,6 +92,11 @@ def split_address(address: str) -> tuple[str, int]:
     return host.strip("[]"), int(port)
 
 
+def with_port(address: str, port: int) -> str:
+    """The address that a server got, which differs from the one asked for where that had port 0."""
+    return f"{address.rpartition(':')[0]}:{port}"
+
+
 def is_loopback(address: str) -> bool:
     """By its text alone: what a name resolves to can change."""
     host, _ = split_address(address)

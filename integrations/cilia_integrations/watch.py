@@ -8,7 +8,7 @@ from pathlib import Path
 
 from cilia_client.batch import Batch, folder_name
 from cilia_client.queue import Outcome, Queue, file_state
-from cilia_core.cohorts import LABELS, patient_id, read_patient
+from cilia_core.cohorts import LABELS, loose_video, patient_id, read_patient
 from cilia_core.errors import InputError
 from cilia_core.sources import IMAGE_SUFFIXES, VIDEO_SUFFIXES, entries
 from cilia_integrations.following import explain
@@ -55,7 +55,7 @@ class WatchedFolder:
     def process(self, key: str) -> Outcome:
         path = self._inbox / key
         if not path.is_dir():
-            raise InputError(f"{path} is in no patient's folder. Move it into one.")
+            raise loose_video(path)
         if key.lower() in LABELS:
             raise InputError(f"{path} is named for a group. Move its patients into {self._inbox}.")
         patient = read_patient(path, self._fps, self._pixel_size_um)

@@ -13,8 +13,6 @@ from cilia_core.sources import Source
 if TYPE_CHECKING:
     from pydicom import Dataset
 
-_MAX_BYTES = {"PatientID": 64, "PatientName": 64, "IssuerOfPatientID": 64, "AccessionNumber": 16}
-
 
 @dataclass(frozen=True)
 class Identity:
@@ -87,7 +85,7 @@ def _options(patient: str, identity: Identity) -> dict[str, tuple[str, str]]:
 
 
 def _check(keyword: str, option: str, value: str) -> None:
-    most = _MAX_BYTES.get(keyword, 64)
+    most = 16 if keyword == "AccessionNumber" else 64
     if "\\" in value or not value.isprintable() or len(value.encode()) > most:
         raise InputError(
             f"For DICOM and FHIR, {option} must fit {most} bytes, with no backslash or control "

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from google.protobuf.message import Message
 
 from cilia.v1.report_pb2 import Measures, Region, Report, VideoResult
+from cilia_reports.wording import is_judged
 
 Row = Mapping[str, object]
 _CLASSIFIERS = "histograms", "ar_rotation", "ar_deformation"
@@ -39,7 +40,7 @@ def patient_row(report: Report) -> Row:
     return {
         "patient": report.patient,
         "verdict": report.verdict,
-        **_measurements(report, known=any(not video.set_aside for video in report.videos)),
+        **_measurements(report, known=is_judged(report)),
         "videos": len(report.videos),
         "videos_set_aside": sum(video.set_aside for video in report.videos),
         "reasons": " ".join(report.reasons),
@@ -70,7 +71,7 @@ def _region_row(report: Report, video: VideoResult, number: int, region: Region)
         **{name: getattr(region.box, name) for name in ("x", "y", "width", "height")},
         "area_px": region.area_px,
         "label": region.label,
-        **_measurements(region, known=bool(region.area_px)),
+        **_measurements(region, known=is_judged(region)),
         **{f"score_{name}": region.scores.get(name) for name in _CLASSIFIERS},
     }
 

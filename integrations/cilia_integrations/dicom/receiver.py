@@ -21,7 +21,7 @@ from cilia_core import telemetry
 from cilia_core.errors import InputError
 from cilia_core.patients import stated
 from cilia_core.readers.stacks import BoundedFile, parsing
-from cilia_core.security import Security, address_taken, split_address
+from cilia_core.security import Security, address_taken, split_address, with_port
 from cilia_integrations.dicom.pacs import check_title
 from cilia_integrations.dicom.studies import Studies
 
@@ -110,7 +110,7 @@ class Receiver:
             raise address_taken(address) from None
         assert server
         try:
-            yield f"{address.rpartition(':')[0]}:{server.server_address[1]}"
+            yield with_port(address, server.server_address[1])
         finally:
             node.shutdown()
             shutil.rmtree(self._incoming, ignore_errors=True)

@@ -3,7 +3,7 @@
 import math
 import secrets
 from collections.abc import Iterator
-from itertools import chain
+from itertools import chain, islice
 
 import cv2
 import numpy as np
@@ -26,7 +26,7 @@ def replay(source: Source, start: int, stop: int | None) -> tuple[str, Iterator[
     chosen = chosen[:: math.ceil(len(chosen) / MAX_FRAMES)]
     zoom = min(1, _MAX_SIDE_PX / max(video.width, video.height))
     frames = (rescale(frame, zoom) for frame in video.read(chosen))
-    ahead = [frame for _, frame in zip(range(12), frames, strict=False)]
+    ahead = list(islice(frames, 12))
     # One tone curve for all, from a frame past any blank ones at the start.
     low, high = np.percentile(ahead[-1], (0.2, 99.8))
     gain, boundary = 255 / (high - low or 1), secrets.token_hex(16)

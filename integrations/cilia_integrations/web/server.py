@@ -1,6 +1,5 @@
 """Serves the page and the API."""
 
-import ipaddress
 import socket
 import ssl
 from collections.abc import Collection, Sequence
@@ -15,7 +14,7 @@ from starlette.requests import ClientDisconnect
 from cilia_core import __version__, telemetry
 from cilia_core.commands import stop_signal
 from cilia_core.errors import CiliaError, InputError
-from cilia_core.security import Security, address_taken, split_address
+from cilia_core.security import Security, address_taken, split_address, with_port
 from cilia_integrations.web.api import router
 from cilia_integrations.web.case import Conflict, Missing
 from cilia_integrations.web.cases import Cases
@@ -35,7 +34,7 @@ _STATUS: dict[type[Exception], int] = {
 
 def allowed_hosts(listen: str, others: Sequence[str]) -> set[str]:
     host, _ = split_address(listen)
-    if host in (str(ipaddress.IPv4Address(0)), "::") and not others:
+    if host in ("0.0.0.0", "::") and not others:
         raise InputError(f"{listen} is every address. Give the name that browsers use with --host.")
     return {name.lower().strip("[]") for name in (host, *others, "localhost", "127.0.0.1", "::1")}
 
@@ -79,7 +78,7 @@ def serve(cases: Cases, listen: str, hosts: Collection[str], security: Security)
         ssl_ca_certs=security.tls_client_ca and str(security.tls_client_ca),
         ssl_cert_reqs=ssl.CERT_REQUIRED if security.tls_client_ca else ssl.CERT_NONE,
     )
-    address = f"{listen.rpartition(':')[0]}:{listener.getsockname()[1]}"
+    address = with_port(listen, listener.getsockname()[1])
     scheme = "https" if security.tls_cert else "http"
     stop_signal()  # uvicorn raises the signal again as it ends, which would skip the clean-up
     telemetry.log("serving", role="web", address=address, url=f"{scheme}://{address}")

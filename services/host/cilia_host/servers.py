@@ -12,7 +12,7 @@ from grpc_reflection.v1alpha import reflection
 
 from cilia_core import telemetry
 from cilia_core.rpc import MAX_MESSAGE_BYTES, read_pem
-from cilia_core.security import Security, address_taken, split_address
+from cilia_core.security import Security, address_taken, split_address, with_port
 from cilia_host.guard import TokenGuard
 from cilia_host.services import Services, Work
 
@@ -99,7 +99,7 @@ def _start(server: grpc.Server, address: str, credentials: grpc.ServerCredential
     except RuntimeError:
         raise address_taken(address) from None
     server.start()
-    return f"{address.rpartition(':')[0]}:{port}"
+    return with_port(address, port)
 
 
 def _start_metrics(address: str) -> str:
@@ -108,4 +108,4 @@ def _start_metrics(address: str) -> str:
         server, _ = prometheus_client.start_http_server(port, host)
     except OSError:
         raise address_taken(address) from None
-    return f"{address.rpartition(':')[0]}:{server.server_port}"
+    return with_port(address, server.server_port)
