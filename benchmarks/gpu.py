@@ -25,19 +25,19 @@ from measuring import median_s
 
 from cilia.v1.gateway_pb2 import AnalyzeOptions
 from cilia.v1.report_pb2 import Worker
-from cilia_core import runtime
 from cilia_core.arrays import Array
-from cilia_core.bundle import Bundle
-from cilia_core.clips import CLIP_SIZE_PX
 from cilia_core.cores import available_cores
 from cilia_core.errors import ModelError
-from cilia_core.readers import open_timed_video
-from cilia_core.sources import Source, collect
-from cilia_core.stills import Still
+from cilia_core.model import runtime
+from cilia_core.model.bundle import Bundle
 from cilia_core.video import Video
+from cilia_core.video.readers import open_timed_video
+from cilia_core.video.sources import Source, collect
 from cilia_core.vocabulary import Device, Preset
 from cilia_gateway.preparation import Preparation
 from cilia_host.embedded import embedded_pipeline
+from cilia_imaging.clips import CLIP_SIZE_PX
+from cilia_imaging.stills import Still
 from cilia_motion.features import describe
 from cilia_motion.flow import FIELDS
 from cilia_motion.sharing import joined

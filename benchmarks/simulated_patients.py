@@ -16,7 +16,7 @@ from pathlib import Path
 import numpy as np
 
 from cilia_client import Client
-from cilia_core.commands import tracked
+from cilia_core.cli.program import tracked
 from cilia_training.classifier.outcomes import Outcome, rates
 from cilia_training.display import print_estimates
 from cilia_training.intervals import wilson

@@ -2,7 +2,7 @@
 
 from cilia_client.client import Client
 from cilia_core.errors import CiliaError, InputError, ModelError, ServiceError
-from cilia_core.security import Security
+from cilia_core.rpc.security import Security
 from cilia_reports.identity import Identity
 
 __all__ = [

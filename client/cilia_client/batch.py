@@ -9,7 +9,7 @@ from pathlib import Path
 
 from cilia.v1.report_pb2 import Report
 from cilia_client.queue import Outcome, Queue
-from cilia_core.cohorts import Patient
+from cilia_core.cohort.reading import Patient
 from cilia_core.errors import InputError
 from cilia_core.files import write_atomically
 from cilia_reports.folder import REPORT, Format, Occupied

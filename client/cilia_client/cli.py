@@ -12,9 +12,9 @@ import typer
 from cilia.v1.gateway_pb2 import Progress
 from cilia_client import options
 from cilia_client.client import TIMEOUT_S, conditions
-from cilia_core import security_options as tls
-from cilia_core.commands import new_app, printable, reporting_errors, tracked
-from cilia_core.sources import collect
+from cilia_core.cli import security_options as tls
+from cilia_core.cli.program import new_app, printable, reporting_errors, tracked
+from cilia_core.video.sources import collect
 from cilia_reports.folder import FOR_THE_RECORD
 from cilia_reports.identity import Identity
 from cilia_reports.json_form import to_json
@@ -122,7 +122,7 @@ def batch(
     """Analyse many patients. Run it again to finish what is left, or what has changed."""
     from cilia_client.batch import SUMMARY, Batch
     from cilia_client.queue import Queue
-    from cilia_core.cohorts import read_cohort
+    from cilia_core.cohort.reading import read_cohort
 
     chosen_formats = options.parse_formats(formats)
     with reporting_errors(), options.connect(context.params) as client:
@@ -147,7 +147,7 @@ def inspect(
     as_json: options.AsJson = False,
 ) -> None:
     """Say what a file holds, without analysing it."""
-    from cilia_core.readers import open_video
+    from cilia_core.video.readers import open_video
 
     with reporting_errors():
         videos = [(source.name, open_video(source)) for source in collect([path])]

@@ -10,8 +10,8 @@ from cilia.v1.evidence_pb2 import Evidence
 from cilia.v1.gateway_pb2 import AnalyzeOptions, AnalyzeResponse, Progress
 from cilia.v1.report_pb2 import Conditions, Provenance, Report
 from cilia_core.errors import InputError, ServiceError
-from cilia_core.security import Security
-from cilia_core.sources import Roi, Source, collect
+from cilia_core.rpc.security import Security
+from cilia_core.video.sources import Roi, Source, collect
 from cilia_core.vocabulary import Device
 from cilia_reports.folder import FOR_THE_RECORD, Format, ReportFolder, check_installed
 from cilia_reports.identity import Identity, find_record

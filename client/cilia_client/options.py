@@ -10,8 +10,8 @@ import typer
 
 from cilia_client.client import Client
 from cilia_core.cores import available_cores
-from cilia_core.security import Security
-from cilia_core.sources import Roi
+from cilia_core.rpc.security import Security
+from cilia_core.video.sources import Roi
 from cilia_core.vocabulary import Device, Sample
 from cilia_reports.folder import Format
 

@@ -15,7 +15,7 @@ from typing import Self
 from cilia.v1.gateway_pb2 import AnalyzeOptions
 from cilia.v1.report_pb2 import Conditions, Report
 from cilia_client.client import Client
-from cilia_core.cohorts import Patient
+from cilia_core.cohort.reading import Patient
 from cilia_core.errors import CiliaError, InputError
 from cilia_core.files import write_atomically
 from cilia_reports.folder import Format, Occupied, ReportFolder, check_installed

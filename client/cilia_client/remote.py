@@ -14,12 +14,12 @@ from cilia.v1.gateway_pb2 import (
 )
 from cilia.v1.gateway_pb2_grpc import GatewayServiceStub
 from cilia.v1.report_pb2 import Provenance
-from cilia_core.calls import Call
+from cilia_core.cohort.identity import open_patient
 from cilia_core.errors import InputError
-from cilia_core.patients import open_patient
-from cilia_core.rpc import Busy, Connection, Transient
-from cilia_core.security import Security
-from cilia_core.sources import Source
+from cilia_core.rpc.calls import Call
+from cilia_core.rpc.connection import Busy, Connection, Transient
+from cilia_core.rpc.security import Security
+from cilia_core.video.sources import Source
 
 CHUNK_BYTES = 1 << 20
 _ATTEMPTS = 4

@@ -10,8 +10,8 @@ import typer
 
 from cilia_client import options
 from cilia_client.client import TIMEOUT_S, conditions
-from cilia_core import security_options as tls
-from cilia_core.commands import new_app, reporting_errors, stop_signal
+from cilia_core.cli import security_options as tls
+from cilia_core.cli.program import new_app, reporting_errors, stop_signal
 from cilia_core.errors import needing
 from cilia_reports.folder import Format
 
@@ -53,7 +53,7 @@ def watch(
     insecure: tls.Insecure = False,
 ) -> None:
     """Analyse patients' folders as they arrive."""
-    from cilia_core import telemetry
+    from cilia_core.rpc import telemetry
     from cilia_integrations.following import claimed, follow
     from cilia_integrations.watch import WatchedFolder
 
@@ -102,7 +102,7 @@ def dicom(
     stop = stop_signal()
     with reporting_errors():
         with needing("dicom"):
-            from cilia_core import telemetry
+            from cilia_core.rpc import telemetry
             from cilia_integrations.dicom.pacs import Pacs, check_title
             from cilia_integrations.dicom.receiver import Caller, Receiver, check_listening
             from cilia_integrations.dicom.studies import Settings, Studies
@@ -153,8 +153,8 @@ def web(
     chosen = options.parse_formats(formats) | {Format.PDF}
     with reporting_errors():
         with needing("web"):
-            from cilia_integrations.web.cases import Cases, Limits
-            from cilia_integrations.web.server import allowed_hosts, serve
+            from cilia_web.cases import Cases, Limits
+            from cilia_web.server import allowed_hosts, serve
 
         security = options.security(context.params)
         security.check_listening(listen)

@@ -14,9 +14,9 @@ from typing import Protocol
 from filelock import FileLock, Timeout
 
 from cilia_client.queue import Outcome, Queue
-from cilia_core import telemetry
 from cilia_core.errors import InputError
 from cilia_core.files import write_atomically
+from cilia_core.rpc import telemetry
 
 REASON = "error.txt"
 _POLL_S = 0.25

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from cilia_client.batch import Batch, folder_name
 from cilia_client.queue import Outcome, Queue, file_state
-from cilia_core.cohorts import LABELS, loose_video, patient_id, read_patient
+from cilia_core.cohort.reading import LABELS, loose_video, patient_id, read_patient
 from cilia_core.errors import InputError
-from cilia_core.sources import IMAGE_SUFFIXES, VIDEO_SUFFIXES, entries
+from cilia_core.video.sources import IMAGE_SUFFIXES, VIDEO_SUFFIXES, entries
 from cilia_integrations.following import explain
 from cilia_reports.folder import ReportFolder
 

@@ -10,7 +10,7 @@ from pydicom import Dataset, uid
 
 from cilia.v1.evidence_pb2 import Evidence
 from cilia.v1.report_pb2 import Report
-from cilia_core.patients import stated
+from cilia_core.cohort.identity import stated
 from cilia_reports import codes, pictures
 from cilia_reports.dicom_tree import concept, measurement_report, new_uid
 from cilia_reports.identity import Record

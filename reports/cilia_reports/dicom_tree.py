@@ -9,7 +9,7 @@ from pydicom import Dataset
 from pydicom.sr.codedict import codes as standard
 
 from cilia.v1.report_pb2 import Report, VideoResult
-from cilia_core.commands import printable
+from cilia_core.cli.program import printable
 from cilia_reports import codes, wording
 
 Group = sr.MeasurementsAndQualitativeEvaluations | sr.PlanarROIMeasurementsAndQualitativeEvaluations

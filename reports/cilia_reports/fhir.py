@@ -9,7 +9,7 @@ from datetime import UTC, date, datetime
 from typing import Any
 
 from cilia.v1.report_pb2 import Report, VideoResult
-from cilia_core.patients import stated, text_of
+from cilia_core.cohort.identity import stated, text_of
 from cilia_reports import codes, wording
 from cilia_reports.identity import Record
 

@@ -9,8 +9,7 @@ import numpy as np
 from cilia.v1.evidence_pb2 import Evidence
 from cilia.v1.report_pb2 import Report
 from cilia_core.arrays import Array
-from cilia_core.spectra import STEP_HZ
-from cilia_core.wire import unpack, unpack_stack
+from cilia_core.rpc.wire import SPECTRUM_STEP_HZ, unpack, unpack_stack
 from cilia_reports import pictures, wording
 
 REPLAY_FPS = 20
@@ -42,4 +41,4 @@ def _src(image: Array) -> str:
 def _curve(spectrum: Sequence[float]) -> str:
     """SVG points: x in Hz, and y from 20 at no power to 0 at the peak."""
     heights = 20 * (1 - np.array(spectrum) / (max(spectrum) or 1))
-    return " ".join(f"{index * STEP_HZ:.1f},{y:.1f}" for index, y in enumerate(heights))
+    return " ".join(f"{index * SPECTRUM_STEP_HZ:.1f},{y:.1f}" for index, y in enumerate(heights))

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from datetime import date
 from typing import TYPE_CHECKING
 
+from cilia_core.cohort.identity import open_patient, stated, text_of
 from cilia_core.errors import InputError
-from cilia_core.patients import open_patient, stated, text_of
-from cilia_core.sources import Source
+from cilia_core.video.sources import Source
 
 if TYPE_CHECKING:
     from pydicom import Dataset

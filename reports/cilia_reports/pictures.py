@@ -10,8 +10,8 @@ import numpy as np
 from cilia.v1.evidence_pb2 import Evidence, RegionEvidence, VideoEvidence
 from cilia.v1.report_pb2 import VideoResult
 from cilia_core.arrays import Array, rescale, resize
+from cilia_core.rpc.wire import unpack
 from cilia_core.vocabulary import Label
-from cilia_core.wire import unpack
 
 COLOURS: dict[str, str] = {
     Label.NORMAL: "#009e73",

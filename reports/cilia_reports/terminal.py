@@ -5,7 +5,7 @@ from rich.table import Table
 from rich.text import Text
 
 from cilia.v1.report_pb2 import Report, VideoResult
-from cilia_core.commands import printable
+from cilia_core.cli.program import printable
 from cilia_core.vocabulary import Verdict
 from cilia_reports import wording
 

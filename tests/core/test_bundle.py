@@ -6,9 +6,9 @@ import sys
 import onnx
 import pytest
 
-from cilia_core import runtime
-from cilia_core.bundle import MANIFEST, SHIPPED, Bundle
 from cilia_core.errors import ModelError
+from cilia_core.model import runtime
+from cilia_core.model.bundle import MANIFEST, SHIPPED, Bundle
 from cilia_core.vocabulary import Device
 
 GRAPHS = sorted(path.stem for path in SHIPPED.glob("*.onnx"))

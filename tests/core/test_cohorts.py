@@ -1,7 +1,7 @@
 import openpyxl
 import pytest
 
-from cilia_core.cohorts import read_cohort
+from cilia_core.cohort.reading import read_cohort
 from cilia_core.errors import InputError
 
 

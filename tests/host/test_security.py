@@ -8,7 +8,7 @@ import pytest
 from programs import BIN, run, serving
 
 from cilia_client import Client, Security, ServiceError
-from cilia_core.rpc import Connection
+from cilia_core.rpc.connection import Connection
 
 METHODS = [
     "/cilia.v1.SegmenterService/Segment",

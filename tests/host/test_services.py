@@ -15,7 +15,7 @@ from cilia.v1.gateway_pb2_grpc import GatewayServiceStub
 from cilia.v1.motion_pb2 import AnalyzeRegionRequest
 from cilia.v1.motion_pb2_grpc import MotionServiceStub
 from cilia_client import Client, InputError, ServiceError
-from cilia_core.bundle import MANIFEST, SHIPPED
+from cilia_core.model.bundle import MANIFEST, SHIPPED
 
 
 @pytest.fixture(scope="module")

@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 import pytest
 
-from cilia_core.bundle import Bundle
-from cilia_core.runtime import load_graph
+from cilia_core.model.bundle import Bundle
+from cilia_core.model.runtime import load_graph
 from cilia_core.vocabulary import Device
 from cilia_motion.sharing import SharedFlow
 

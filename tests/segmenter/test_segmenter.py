@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 
 from cilia_core.arrays import resize, stretch
-from cilia_core.bundle import Bundle
-from cilia_core.runtime import load_graph
-from cilia_core.stills import Still, fringe_width_px
+from cilia_core.model.bundle import Bundle
+from cilia_core.model.runtime import load_graph
 from cilia_core.video import Video
 from cilia_core.vocabulary import Device
-from cilia_gateway.footage import Footage
-from cilia_gateway.survey import survey
+from cilia_imaging.footage import Footage
+from cilia_imaging.stills import Still, fringe_width_px
+from cilia_imaging.survey import survey
 from cilia_segmenter.segmenter import LocalSegmenter
 from cilia_segmenter.tiles import run_tiled
 from cilia_training.simulator.beats import Pattern
@@ -25,7 +25,7 @@ def segment():
         frames = np.ascontiguousarray(frames)
         count, height, width = frames.shape
         video = Video(width, height, count, 300, None, range(count), lambda at: iter(frames[at]))
-        return segmenter.segment(survey(Footage(video, 300)).still)[0]
+        return segmenter.segment(survey(Footage(video, 300)).still)[0].mask
 
     return segment
 

@@ -6,7 +6,7 @@ from sklearn.metrics.pairwise import additive_chi2_kernel, chi2_kernel
 from sklearn.svm import NuSVC
 
 from cilia_client import Client
-from cilia_core.bundle import Bundle
+from cilia_core.model.bundle import Bundle
 from cilia_training.classifier.chi_square import ChiSquareSVM
 from cilia_training.intervals import wilson
 

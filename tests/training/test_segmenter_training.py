@@ -8,8 +8,8 @@ from sklearn import metrics
 from typer.testing import CliRunner
 
 from cilia_client import Client
-from cilia_core.bundle import Bundle
 from cilia_core.errors import InputError
+from cilia_core.model.bundle import Bundle
 from cilia_training.cli import app
 from cilia_training.intervals import patient_bootstrap, patient_folds
 from cilia_training.segmenter import fit

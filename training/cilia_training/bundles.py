@@ -9,8 +9,8 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-from cilia_core.bundle import FORMAT_VERSION, MANIFEST, Bundle, BundlePart
 from cilia_core.errors import InputError
+from cilia_core.model.bundle import FORMAT_VERSION, MANIFEST, Bundle, BundlePart
 
 
 @dataclass(frozen=True)

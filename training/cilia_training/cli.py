@@ -6,9 +6,9 @@ from typing import Annotated
 
 import typer
 
-from cilia_core.bundle import Bundle
-from cilia_core.commands import new_app, reporting_errors
+from cilia_core.cli.program import new_app, reporting_errors
 from cilia_core.errors import InputError, needing
+from cilia_core.model.bundle import Bundle
 from cilia_core.vocabulary import Device, Preset
 from cilia_training.simulator.beats import Pattern
 from cilia_training.simulator.tissue import View
@@ -82,7 +82,7 @@ def simulate_cohort(
     seed: Seed = 0,
 ) -> None:
     """Write labelled simulated patients, and their sheet DIR/cohort.csv."""
-    from cilia_core.commands import tracked
+    from cilia_core.cli.program import tracked
     from cilia_training.simulator.cohort import write_cohort
 
     with reporting_errors():

@@ -13,7 +13,7 @@ from onnxscript.optimizer import remove_unused_nodes
 
 from cilia_core.arrays import Array
 from cilia_core.errors import ModelError
-from cilia_core.runtime import cpu_graph, relative_error
+from cilia_core.model.runtime import cpu_graph, relative_error
 
 OPSET = 20
 EXPORT_TOLERANCE = 1e-3

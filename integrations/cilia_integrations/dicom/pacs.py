@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from pydicom import Dataset, uid
 from pynetdicom import AE
 
-from cilia_core import telemetry
 from cilia_core.errors import InputError, ServiceError
-from cilia_core.security import Security, is_loopback, split_address
+from cilia_core.rpc import telemetry
+from cilia_core.rpc.security import Security, is_loopback, split_address
 
 _STORED = {0x0000, 0xB000, 0xB006, 0xB007, 0x0111}
 """Success, the warnings of PS3.4 B.2.3, and "duplicate SOP instance"."""

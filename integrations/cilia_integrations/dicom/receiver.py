@@ -17,11 +17,11 @@ from pydicom import Dataset, dcmread, uid
 from pydicom.pixels.decoders.base import get_decoder
 from pynetdicom import evt
 
-from cilia_core import telemetry
+from cilia_core.cohort.identity import stated
 from cilia_core.errors import InputError
-from cilia_core.patients import stated
-from cilia_core.readers.stacks import BoundedFile, parsing
-from cilia_core.security import Security, address_taken, split_address, with_port
+from cilia_core.rpc import telemetry
+from cilia_core.rpc.security import Security, address_taken, split_address, with_port
+from cilia_core.video.readers.stacks import BoundedFile, parsing
 from cilia_integrations.dicom.pacs import check_title
 from cilia_integrations.dicom.studies import Studies
 

@@ -11,12 +11,12 @@ from pathlib import Path
 from pydicom import Dataset, dcmread
 
 from cilia_client.queue import Outcome, Queue, file_state
-from cilia_core import telemetry
-from cilia_core.cohorts import Patient
+from cilia_core.cohort.identity import stated
+from cilia_core.cohort.reading import Patient
 from cilia_core.errors import InputError
 from cilia_core.files import replacing, sync_names
-from cilia_core.patients import stated
-from cilia_core.sources import Part, Source
+from cilia_core.rpc import telemetry
+from cilia_core.video.sources import Part, Source
 from cilia_integrations.dicom.ledger import Ledger
 from cilia_integrations.dicom.pacs import Pacs
 from cilia_reports.dicom import SR

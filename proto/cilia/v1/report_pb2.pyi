@@ -60,6 +60,7 @@ class Report(_message.Message):
     CONDITIONS_FIELD_NUMBER: _builtins.int
     PROVENANCE_FIELD_NUMBER: _builtins.int
     TIMINGS_S_FIELD_NUMBER: _builtins.int
+    IGNORED_FIELD_NUMBER: _builtins.int
     format_version: _builtins.int
     """The version of this schema's meaning; 1 today."""
     patient: _builtins.str
@@ -96,6 +97,10 @@ class Report(_message.Message):
     def timings_s(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]:
         """Wall-clock seconds for each stage. The only part that differs between equal runs."""
 
+    @_builtins.property
+    def ignored(self) -> _containers.RepeatedCompositeFieldContainer[Global___IgnoredFile]:
+        """Files that lay among the videos and are none, such as notes and snapshots."""
+
     def __init__(
         self,
         *,
@@ -111,16 +116,43 @@ class Report(_message.Message):
         conditions: Global___Conditions | None = ...,
         provenance: Global___Provenance | None = ...,
         timings_s: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
+        ignored: _abc.Iterable[Global___IgnoredFile] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_cbf_hz", b"_cbf_hz", "cbf_hz", b"cbf_hz", "conditions", b"conditions", "measures", b"measures", "provenance", b"provenance"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cbf_hz", b"_cbf_hz", "cbf_hz", b"cbf_hz", "conditions", b"conditions", "format_version", b"format_version", "immotile_fraction", b"immotile_fraction", "measures", b"measures", "patient", b"patient", "pattern", b"pattern", "provenance", b"provenance", "reasons", b"reasons", "timings_s", b"timings_s", "verdict", b"verdict", "videos", b"videos"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cbf_hz", b"_cbf_hz", "cbf_hz", b"cbf_hz", "conditions", b"conditions", "format_version", b"format_version", "ignored", b"ignored", "immotile_fraction", b"immotile_fraction", "measures", b"measures", "patient", b"patient", "pattern", b"pattern", "provenance", b"provenance", "reasons", b"reasons", "timings_s", b"timings_s", "verdict", b"verdict", "videos", b"videos"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__cbf_hz: _TypeAlias = _typing.Literal["cbf_hz"]  # noqa: Y015
     _WhichOneofArgType__cbf_hz: _TypeAlias = _typing.Literal["_cbf_hz", b"_cbf_hz"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType__cbf_hz) -> _WhichOneofReturnType__cbf_hz | None: ...
 
 Global___Report: _TypeAlias = Report  # noqa: Y015
+
+@_typing.final
+class IgnoredFile(_message.Message):
+    """A file or folder that was found and not analysed."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    REASON_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """Its name, with its subfolders within the path that was given."""
+    reason: _builtins.str
+    """Why it was passed over, in a few words."""
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        reason: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name", "reason", b"reason"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___IgnoredFile: _TypeAlias = IgnoredFile  # noqa: Y015
 
 @_typing.final
 class Conditions(_message.Message):

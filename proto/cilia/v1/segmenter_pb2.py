@@ -26,7 +26,7 @@ from cilia.v1 import image_pb2 as cilia_dot_v1_dot_image__pb2
 from cilia.v1 import report_pb2 as cilia_dot_v1_dot_report__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18\x63ilia/v1/segmenter.proto\x12\x08\x63ilia.v1\x1a\x14\x63ilia/v1/image.proto\x1a\x15\x63ilia/v1/report.proto\"S\n\x0eSegmentRequest\x12\x1f\n\x05image\x18\x01 \x01(\x0b\x32\x10.cilia.v1.Images\x12 \n\x06motion\x18\x02 \x01(\x0b\x32\x10.cilia.v1.Images\"S\n\x0fSegmentResponse\x12\x1e\n\x04mask\x18\x01 \x01(\x0b\x32\x10.cilia.v1.Images\x12 \n\x06worker\x18\x02 \x01(\x0b\x32\x10.cilia.v1.Worker2R\n\x10SegmenterService\x12>\n\x07Segment\x12\x18.cilia.v1.SegmentRequest\x1a\x19.cilia.v1.SegmentResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18\x63ilia/v1/segmenter.proto\x12\x08\x63ilia.v1\x1a\x14\x63ilia/v1/image.proto\x1a\x15\x63ilia/v1/report.proto\"S\n\x0eSegmentRequest\x12\x1f\n\x05image\x18\x01 \x01(\x0b\x32\x10.cilia.v1.Images\x12 \n\x06motion\x18\x02 \x01(\x0b\x32\x10.cilia.v1.Images\"\xa5\x01\n\x0fSegmentResponse\x12\x1e\n\x04mask\x18\x01 \x01(\x0b\x32\x10.cilia.v1.Images\x12 \n\x06worker\x18\x02 \x01(\x0b\x32\x10.cilia.v1.Worker\x12\x1d\n\x10\x63ilium_length_px\x18\x03 \x01(\x01H\x00\x88\x01\x01\x12\x1c\n\x14\x63ilium_length_log_sd\x18\x04 \x01(\x01\x42\x13\n\x11_cilium_length_px2R\n\x10SegmenterService\x12>\n\x07Segment\x12\x18.cilia.v1.SegmentRequest\x1a\x19.cilia.v1.SegmentResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -35,8 +35,8 @@ if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_SEGMENTREQUEST']._serialized_start=83
   _globals['_SEGMENTREQUEST']._serialized_end=166
-  _globals['_SEGMENTRESPONSE']._serialized_start=168
-  _globals['_SEGMENTRESPONSE']._serialized_end=251
-  _globals['_SEGMENTERSERVICE']._serialized_start=253
-  _globals['_SEGMENTERSERVICE']._serialized_end=335
+  _globals['_SEGMENTRESPONSE']._serialized_start=169
+  _globals['_SEGMENTRESPONSE']._serialized_end=334
+  _globals['_SEGMENTERSERVICE']._serialized_start=336
+  _globals['_SEGMENTERSERVICE']._serialized_end=418
 # @@protoc_insertion_point(module_scope)

@@ -58,6 +58,12 @@ class SegmentResponse(_message.Message):
 
     MASK_FIELD_NUMBER: _builtins.int
     WORKER_FIELD_NUMBER: _builtins.int
+    CILIUM_LENGTH_PX_FIELD_NUMBER: _builtins.int
+    CILIUM_LENGTH_LOG_SD_FIELD_NUMBER: _builtins.int
+    cilium_length_px: _builtins.float
+    """The length of a cilium. Absent where the image does not show it, or the bundle cannot measure it."""
+    cilium_length_log_sd: _builtins.float
+    """The standard deviation of that length's natural logarithm."""
     @_builtins.property
     def mask(self) -> _image_pb2.Images:
         """1 on cilia and 0 elsewhere, at the size of the image."""
@@ -71,11 +77,15 @@ class SegmentResponse(_message.Message):
         *,
         mask: _image_pb2.Images | None = ...,
         worker: _report_pb2.Worker | None = ...,
+        cilium_length_px: _builtins.float | None = ...,
+        cilium_length_log_sd: _builtins.float = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["mask", b"mask", "worker", b"worker"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_cilium_length_px", b"_cilium_length_px", "cilium_length_px", b"cilium_length_px", "mask", b"mask", "worker", b"worker"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["mask", b"mask", "worker", b"worker"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cilium_length_px", b"_cilium_length_px", "cilium_length_log_sd", b"cilium_length_log_sd", "cilium_length_px", b"cilium_length_px", "mask", b"mask", "worker", b"worker"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__cilium_length_px: _TypeAlias = _typing.Literal["cilium_length_px"]  # noqa: Y015
+    _WhichOneofArgType__cilium_length_px: _TypeAlias = _typing.Literal["_cilium_length_px", b"_cilium_length_px"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__cilium_length_px) -> _WhichOneofReturnType__cilium_length_px | None: ...
 
 Global___SegmentResponse: _TypeAlias = SegmentResponse  # noqa: Y015

@@ -7,9 +7,9 @@ import numpy as np
 
 from cilia.v1.evidence_pb2 import Evidence, FrequencyTile, RegionEvidence, VideoEvidence
 from cilia_core.arrays import Array, rescale, stretch
-from cilia_core.clips import Clip, ClipResult
-from cilia_core.wire import pack
+from cilia_core.rpc.wire import pack
 from cilia_gateway.preparation import Preparation
+from cilia_imaging.clips import Clip, ClipResult
 
 _KEY_FRAME_PX = 1280
 _LOOP_BEATS, _LOOP_FRAMES = 2, 64

@@ -9,21 +9,21 @@ import numpy as np
 from cilia.v1.gateway_pb2 import AnalyzeOptions, AnalyzeResponse, Progress
 from cilia.v1.report_pb2 import Conditions, Provenance, Report, Worker
 from cilia_core import __version__
-from cilia_core.clips import ClipResult
+from cilia_core.cohort.identity import open_patient
 from cilia_core.cores import available_cores
 from cilia_core.errors import InputError, ServiceError
-from cilia_core.patients import open_patient
-from cilia_core.sources import Source
-from cilia_core.stills import Still
+from cilia_core.pool import Pool
+from cilia_core.video.sources import Source
 from cilia_core.vocabulary import Sample
 from cilia_gateway.evidence import evidence
-from cilia_gateway.pool import Pool
 from cilia_gateway.preparation import Preparation
-from cilia_gateway.quality import DUPLICATE
-from cilia_gateway.rois import check_rois
 from cilia_gateway.summary import video_result
 from cilia_gateway.verdict import conclude
 from cilia_gateway.workers import MotionAnalyzer, Segmenter
+from cilia_imaging.clips import ClipResult
+from cilia_imaging.quality import DUPLICATE
+from cilia_imaging.rois import check_rois
+from cilia_imaging.stills import Still
 
 REPORT_FORMAT_VERSION = 1
 MAX_VIDEOS = 200

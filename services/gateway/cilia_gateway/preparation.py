@@ -5,17 +5,17 @@ from collections.abc import Iterator, Sequence
 from cilia.v1.image_pb2 import Box
 from cilia.v1.report_pb2 import Worker
 from cilia_core.arrays import Array
-from cilia_core.sources import Roi
+from cilia_core.pool import Spread
 from cilia_core.video import Video
-from cilia_gateway import quality
-from cilia_gateway.appearance import Appearance
-from cilia_gateway.cutting import Cut, cut_clips
-from cilia_gateway.footage import Footage
-from cilia_gateway.pool import Spread
-from cilia_gateway.regions import cilium_length_px, split_mask, spread_evenly
-from cilia_gateway.rois import chosen_patches, with_chosen
-from cilia_gateway.survey import Survey, survey
+from cilia_core.video.sources import Roi
 from cilia_gateway.workers import Segmenter
+from cilia_imaging import quality
+from cilia_imaging.appearance import Appearance
+from cilia_imaging.cutting import Cut, cut_clips
+from cilia_imaging.footage import Footage
+from cilia_imaging.regions import cilium_length_px, split_mask, spread_evenly
+from cilia_imaging.rois import chosen_patches, with_chosen
+from cilia_imaging.survey import Survey, survey
 
 
 class Preparation:
@@ -52,7 +52,7 @@ class Preparation:
 
         yield "segment"
         found, self.segmenter = segmenter.segment(seen.still)
-        self.cilia = with_chosen(found, seen.still.motion, self.rois)
+        self.cilia = with_chosen(found.mask, seen.still.motion, self.rois)
 
         yield "stabilise"
         cuts = self._cut(seen, self.cilia) if self.cilia.any() else []

@@ -12,13 +12,12 @@ from cilia.v1.motion_pb2_grpc import MotionServiceStub
 from cilia.v1.report_pb2 import Worker
 from cilia.v1.segmenter_pb2 import SegmentRequest
 from cilia.v1.segmenter_pb2_grpc import SegmenterServiceStub
-from cilia_core.arrays import Array
-from cilia_core.calls import CURRENT, Abandoned, Call
-from cilia_core.clips import Clip, ClipResult
-from cilia_core.rpc import Connection
-from cilia_core.security import Security
-from cilia_core.stills import Still
-from cilia_core.wire import pack, unpack
+from cilia_core.rpc.calls import CURRENT, Abandoned, Call
+from cilia_core.rpc.connection import Connection
+from cilia_core.rpc.security import Security
+from cilia_core.rpc.wire import pack, unpack
+from cilia_imaging.clips import Clip, ClipResult
+from cilia_imaging.stills import CiliumLength, Segmentation, Still
 
 _DEADLINE_S = 120
 
@@ -31,10 +30,13 @@ class RemoteSegmenter:
         self._connection = Connection("segmenter", addresses, security)
         self._stub = SegmenterServiceStub(self._connection.channel)
 
-    def segment(self, still: Still) -> tuple[Array, Worker]:
+    def segment(self, still: Still) -> tuple[Segmentation, Worker]:
         request = SegmentRequest(image=pack(still.image), motion=pack(still.motion))
         response = _ask(self._connection, self._stub.Segment, request)
-        return unpack(response.mask) > 0, response.worker
+        length = None
+        if response.HasField("cilium_length_px"):
+            length = CiliumLength(response.cilium_length_px, response.cilium_length_log_sd)
+        return Segmentation(unpack(response.mask) > 0, length), response.worker
 
 
 class RemoteMotionAnalyzer:

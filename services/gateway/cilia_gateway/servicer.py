@@ -9,9 +9,9 @@ import grpc
 from cilia.v1.gateway_pb2 import AnalyzeRequest, AnalyzeResponse, DescribeRequest, DescribeResponse
 from cilia.v1.gateway_pb2_grpc import GatewayServiceServicer
 from cilia.v1.report_pb2 import Report
-from cilia_core import telemetry
-from cilia_core.serving import Queue
-from cilia_core.spool import Spool
+from cilia_core.rpc import telemetry
+from cilia_core.rpc.admission import Queue
+from cilia_core.rpc.spool import Spool
 from cilia_gateway.pipeline import Pipeline
 from cilia_gateway.uploads import Limits, receive
 

@@ -7,12 +7,12 @@ from statistics import fmean, median
 import numpy as np
 
 from cilia.v1.report_pb2 import Finding, Measures, Region, Report, VideoResult
-from cilia_core.clips import ClipResult
-from cilia_core.spectra import beat_frequency, spread_hz
 from cilia_core.vocabulary import BeatPattern, Label
 from cilia_gateway.preparation import Preparation
-from cilia_gateway.quality import check_stillness
-from cilia_gateway.regions import CILIUM_LENGTH_UM
+from cilia_imaging.clips import ClipResult
+from cilia_imaging.quality import check_stillness
+from cilia_imaging.regions import CILIUM_LENGTH_UM
+from cilia_imaging.spectra import beat_frequency, spread_hz
 
 
 def video_result(name: str, prepared: Preparation, results: Sequence[ClipResult]) -> VideoResult:

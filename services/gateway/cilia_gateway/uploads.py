@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import BinaryIO
 
 from cilia.v1.gateway_pb2 import AnalyzeOptions, AnalyzeRequest, VideoHeader
-from cilia_core.calls import checkpoint
 from cilia_core.errors import InputError
-from cilia_core.sources import Part, Source
+from cilia_core.rpc.calls import checkpoint
+from cilia_core.video.sources import Part, Source
 from cilia_gateway.pipeline import MAX_VIDEOS
 
 MAX_PARTS = 200_000

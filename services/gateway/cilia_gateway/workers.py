@@ -3,14 +3,13 @@
 from typing import Protocol
 
 from cilia.v1.report_pb2 import Worker
-from cilia_core.arrays import Array
-from cilia_core.clips import Clip, ClipResult
-from cilia_core.stills import Still
+from cilia_imaging.clips import Clip, ClipResult
+from cilia_imaging.stills import Segmentation, Still
 
 
 class Segmenter(Protocol):
-    def segment(self, still: Still) -> tuple[Array, Worker]:
-        """The cilia mask, and who made it."""
+    def segment(self, still: Still) -> tuple[Segmentation, Worker]:
+        """The cilia and their length, and who found them."""
 
 
 class MotionAnalyzer(Protocol):

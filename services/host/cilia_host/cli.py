@@ -6,10 +6,10 @@ from typing import Annotated, Any
 
 import typer
 
-from cilia_core import security_options as tls
-from cilia_core.commands import new_app, reporting_errors, stop_signal
+from cilia_core.cli import security_options as tls
+from cilia_core.cli.program import new_app, reporting_errors, stop_signal
 from cilia_core.errors import ServiceError
-from cilia_core.security import Security
+from cilia_core.rpc.security import Security
 from cilia_core.vocabulary import Device
 from cilia_host.roles import ADDRESSES, Role
 
@@ -125,7 +125,7 @@ def probe(address: Annotated[str, typer.Argument(metavar="HOST:PORT")]) -> None:
     """Exit with 0 if the server with this --health-listen is ready, and else with 1."""
     from grpc_health.v1 import health_pb2, health_pb2_grpc
 
-    from cilia_core.rpc import Connection
+    from cilia_core.rpc.connection import Connection
 
     with reporting_errors():
         connection = Connection("server", [address], Security(insecure=True))

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from cilia_core.bundle import Bundle
+from cilia_core.model.bundle import Bundle
 from cilia_core.vocabulary import Device
 from cilia_gateway.pipeline import Pipeline
 from cilia_motion.analyzer import LocalMotionAnalyzer

@@ -6,7 +6,7 @@ from typing import Any
 
 import grpc
 
-from cilia_core import telemetry
+from cilia_core.rpc import telemetry
 
 
 class TokenGuard(grpc.ServerInterceptor):

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from cilia_core.arrays import Array, blur
-from cilia_core.clips import CILIUM_LENGTH_PX, Clip
+from cilia_imaging.clips import CILIUM_LENGTH_PX, Clip
 
 _DETAIL_PX = 2.0
 """Structure coarser than this is cell and lighting, not cilia. Dropping it also drops flicker."""

@@ -3,11 +3,11 @@
 import numpy as np
 
 from cilia.v1.report_pb2 import Measures, Region, Worker
-from cilia_core.bundle import Bundle
-from cilia_core.clips import Clip, ClipResult
-from cilia_core.runtime import CPU, load_graph
-from cilia_core.spectra import spread_hz
+from cilia_core.model.bundle import Bundle
+from cilia_core.model.runtime import CPU, load_graph
 from cilia_core.vocabulary import Device, Preset
+from cilia_imaging.clips import CLIP_SIZE_PX, Clip, ClipResult
+from cilia_imaging.spectra import spread_hz
 from cilia_motion.classifiers import HISTOGRAMS, Classifiers, Scores
 from cilia_motion.features import Description, describe
 from cilia_motion.flow import FIELDS
@@ -30,6 +30,11 @@ class LocalMotionAnalyzer:
         description = describe(clip, self._front_end, self._preset)
         scores = self._classifiers(description.features) if description.features else None
         return judge(description, scores, self._preset, self._min_likeness), self._worker
+
+    def warm_up(self) -> None:
+        """Run once on stripes that sway at 10 Hz, which reach every graph."""
+        time, _, x = np.indices((100, CLIP_SIZE_PX, CLIP_SIZE_PX), np.float32)
+        self.analyze(Clip(np.sin(x + np.sin(np.pi * time / 10)), x[0] > 0, fps=200))
 
 
 def judge(

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from cilia_core.arrays import Array
-from cilia_core.bundle import Bundle
-from cilia_core.runtime import load_graph
+from cilia_core.model.bundle import Bundle
+from cilia_core.model.runtime import load_graph
 from cilia_core.vocabulary import Device
 from cilia_motion.autoregression import ar_coefficients
 from cilia_motion.features import Features

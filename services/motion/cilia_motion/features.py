@@ -6,9 +6,9 @@ from functools import partial
 import numpy as np
 
 from cilia_core.arrays import Array
-from cilia_core.clips import Clip
-from cilia_core.spectra import FREQUENCIES_HZ
 from cilia_core.vocabulary import Preset
+from cilia_imaging.clips import Clip
+from cilia_imaging.spectra import FREQUENCIES_HZ
 from cilia_motion.activity import find_activity
 from cilia_motion.autoregression import busiest_patch
 from cilia_motion.flow import FrontEnd, compute_flow

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cilia_core.arrays import Array
-from cilia_core.runtime import CPU, Graph
+from cilia_core.model.runtime import CPU, Graph
 from cilia_motion.sharing import SharedFlow
 
 FrontEnd = Graph | SharedFlow

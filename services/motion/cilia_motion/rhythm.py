@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cilia_core.arrays import Array
-from cilia_core.spectra import FREQUENCIES_HZ, beat_frequency
+from cilia_imaging.spectra import FREQUENCIES_HZ, beat_frequency
 
 
 @dataclass(frozen=True)

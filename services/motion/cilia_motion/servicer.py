@@ -5,10 +5,10 @@ import numpy as np
 
 from cilia.v1.motion_pb2 import AnalyzeRegionRequest, AnalyzeRegionResponse
 from cilia.v1.motion_pb2_grpc import MotionServiceServicer
-from cilia_core.clips import CLIP_SIZE_PX, MAX_CLIP_FRAMES, MIN_CLIP_FRAMES, MIN_FPS, Clip
 from cilia_core.errors import InputError
-from cilia_core.serving import Queue
-from cilia_core.wire import pack, unpack, unpack_stack
+from cilia_core.rpc.admission import Queue
+from cilia_core.rpc.wire import pack, unpack, unpack_stack
+from cilia_imaging.clips import CLIP_SIZE_PX, MAX_CLIP_FRAMES, MIN_CLIP_FRAMES, MIN_FPS, Clip
 from cilia_motion.analyzer import LocalMotionAnalyzer
 
 

@@ -8,7 +8,7 @@ from itertools import accumulate
 import numpy as np
 
 from cilia_core.arrays import Array
-from cilia_core.runtime import Graph
+from cilia_core.model.runtime import Graph
 
 _STEP_FRAMES, _MAX_FRAMES = 128, 2048
 """A batch is padded to a multiple of the first, which leaves the device 16 shapes."""

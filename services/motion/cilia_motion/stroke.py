@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cilia_core.arrays import Array
-from cilia_core.clips import CILIUM_LENGTH_PX
+from cilia_imaging.clips import CILIUM_LENGTH_PX
 from cilia_motion.flow import Flow
 
 _NEIGHBOUR_PX = 0.35 * CILIUM_LENGTH_PX

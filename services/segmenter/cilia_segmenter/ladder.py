@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from cilia_core.arrays import Array, blur, stretch
-from cilia_core.stills import Still
+from cilia_imaging.stills import Still
 from cilia_segmenter.tiles import Network, probability_at
 
 _STEP = 2 ** (1 / 3)

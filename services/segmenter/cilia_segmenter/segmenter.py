@@ -8,10 +8,10 @@ import numpy as np
 
 from cilia.v1.report_pb2 import Worker
 from cilia_core.arrays import Array
-from cilia_core.bundle import Bundle
-from cilia_core.runtime import load_graph
-from cilia_core.stills import Still, fringe_width_px
+from cilia_core.model.bundle import Bundle
+from cilia_core.model.runtime import load_graph
 from cilia_core.vocabulary import Device
+from cilia_imaging.stills import Segmentation, Still, fringe_width_px
 from cilia_segmenter.ladder import Ladder, planes_of
 from cilia_segmenter.tiles import Network, probability_at
 
@@ -40,8 +40,13 @@ class LocalSegmenter:
         self._parameters = SegmenterParameters(**bundle.segmenter.parameters)
         self._worker = Worker(bundle=bundle.info, device=self._graph.provider)
 
-    def segment(self, still: Still) -> tuple[Array, Worker]:
-        return find_cilia(self._graph, still, self._parameters), self._worker
+    def segment(self, still: Still) -> tuple[Segmentation, Worker]:
+        return Segmentation(find_cilia(self._graph, still, self._parameters)), self._worker
+
+    def warm_up(self) -> None:
+        """Run once on a blank frame, so that the first real call is as fast as the rest."""
+        blank = np.zeros((480, 640), np.uint8)
+        self.segment(Still(blank, blank))
 
 
 def find_cilia(graph: Network, still: Still, parameters: SegmenterParameters) -> Array:

@@ -6,10 +6,10 @@ import numpy as np
 from cilia.v1.segmenter_pb2 import SegmentRequest, SegmentResponse
 from cilia.v1.segmenter_pb2_grpc import SegmenterServiceServicer
 from cilia_core.errors import InputError
-from cilia_core.serving import Queue
-from cilia_core.stills import Still
+from cilia_core.rpc.admission import Queue
+from cilia_core.rpc.wire import pack, unpack
 from cilia_core.video import check_size
-from cilia_core.wire import pack, unpack
+from cilia_imaging.stills import Still
 from cilia_segmenter.segmenter import LocalSegmenter
 
 
@@ -23,5 +23,9 @@ class SegmenterServicer(SegmenterServiceServicer):
             if still.image.shape != still.motion.shape or not np.isfinite(still.image).all():
                 raise InputError("The image must be finite, and of the size of its motion map.")
             check_size(request.image.width, request.image.height, 1)
-            mask, worker = self._segmenter.segment(still)
-        return SegmentResponse(mask=pack(mask), worker=worker)
+            found, worker = self._segmenter.segment(still)
+        response = SegmentResponse(mask=pack(found.mask), worker=worker)
+        if found.length:
+            response.cilium_length_px = found.length.px
+            response.cilium_length_log_sd = found.length.log_sd
+        return response

@@ -6,7 +6,7 @@ from itertools import product
 import numpy as np
 
 from cilia_core.arrays import Array, resize
-from cilia_core.calls import checkpoint
+from cilia_core.rpc.calls import checkpoint
 
 STRIDE = 16
 """The coarsest step of the networks. Tiles that start on it see the same grid as a whole image."""

@@ -5,12 +5,12 @@ from dataclasses import asdict
 from pathlib import Path
 
 from cilia.v1.gateway_pb2 import AnalyzeOptions
-from cilia_core.bundle import Bundle
-from cilia_core.clips import CLIP_SIZE_PX
-from cilia_core.cohorts import read_cohort
-from cilia_core.commands import tracked
+from cilia_core.cli.program import tracked
+from cilia_core.cohort.reading import read_cohort
+from cilia_core.model.bundle import Bundle
 from cilia_core.vocabulary import Device, Label, Preset
 from cilia_gateway.pipeline import Pipeline
+from cilia_imaging.clips import CLIP_SIZE_PX
 from cilia_motion.analyzer import LocalMotionAnalyzer
 from cilia_segmenter.segmenter import LocalSegmenter
 from cilia_training.bundles import check_destination, write_bundle

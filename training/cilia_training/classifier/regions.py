@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
-from cilia_core.bundle import Bundle
-from cilia_core.cohorts import Patient
+from cilia_core.cohort.reading import Patient
 from cilia_core.cores import available_cores
 from cilia_core.errors import InputError
-from cilia_core.readers import open_timed_video
-from cilia_core.runtime import cpu_graph
+from cilia_core.model.bundle import Bundle
+from cilia_core.model.runtime import cpu_graph
+from cilia_core.video.readers import open_timed_video
 from cilia_core.vocabulary import Device, Label, Preset
 from cilia_gateway.preparation import Preparation
 from cilia_motion.features import Description, describe

@@ -11,9 +11,9 @@ import torch
 from torch import nn
 
 from cilia_core.arrays import Array
-from cilia_core.bundle import Bundle
-from cilia_core.commands import progress_bar
+from cilia_core.cli.program import progress_bar
 from cilia_core.errors import ModelError
+from cilia_core.model.bundle import Bundle
 from cilia_core.vocabulary import Device
 from cilia_segmenter.segmenter import find_cilia
 from cilia_training.bundles import Trained, check_destination, write_bundle

@@ -9,11 +9,11 @@ import cv2
 import numpy as np
 
 from cilia_core.arrays import Array
-from cilia_core.bundle import Bundle
-from cilia_core.commands import tracked
+from cilia_core.cli.program import tracked
 from cilia_core.errors import InputError
-from cilia_core.stills import Still
+from cilia_core.model.bundle import Bundle
 from cilia_core.vocabulary import Device
+from cilia_imaging.stills import Still
 from cilia_segmenter.segmenter import LocalSegmenter
 from cilia_training.display import print_estimates
 from cilia_training.segmenter.examples import Example
@@ -33,7 +33,7 @@ def method_of(bundle: Bundle | None) -> Method:
     if bundle is None:
         return variance_threshold
     segmenter = LocalSegmenter(bundle, Device.AUTO)
-    return lambda still: segmenter.segment(still)[0]
+    return lambda still: segmenter.segment(still)[0].mask
 
 
 def evaluate(

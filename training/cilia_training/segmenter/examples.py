@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from cilia_core.arrays import Array
-from cilia_core.stills import Still, motion_map
+from cilia_imaging.stills import Still, motion_map
 from cilia_training.simulator.beats import Pattern
 from cilia_training.simulator.recording import Setup, simulate
 from cilia_training.simulator.tissue import View

@@ -6,14 +6,14 @@ from pathlib import Path
 import numpy as np
 
 from cilia_core.arrays import Array
+from cilia_core.cohort.sheets import Row, read_sheet
 from cilia_core.errors import InputError
-from cilia_core.readers import open_video
-from cilia_core.readers.frames import read_image
-from cilia_core.sheets import Row, read_sheet
-from cilia_core.sources import IMAGE_SUFFIXES, Part, collect
-from cilia_core.stills import Still
-from cilia_gateway.footage import Footage
-from cilia_gateway.survey import survey
+from cilia_core.video.readers import open_video
+from cilia_core.video.readers.frames import read_image
+from cilia_core.video.sources import IMAGE_SUFFIXES, Part, collect
+from cilia_imaging.footage import Footage
+from cilia_imaging.stills import Still
+from cilia_imaging.survey import survey
 from cilia_training.segmenter.examples import CILIA, Example
 
 _STILLS_FPS = 200

@@ -7,7 +7,13 @@ from pathlib import Path
 import numpy as np
 
 from cilia_core.arrays import Array
-from cilia_core.readers.cine import BITMAP_HEADER, BLOCK_HEADER, HEADER, SETUP_FIELDS, TIME_BLOCK
+from cilia_core.video.readers.cine import (
+    BITMAP_HEADER,
+    BLOCK_HEADER,
+    HEADER,
+    SETUP_FIELDS,
+    TIME_BLOCK,
+)
 
 _SETUP_BYTES = 10412
 _EXPOSURE_BLOCK = 1003

@@ -1,0 +1,1 @@
+"""Model bundles, and ONNX Runtime to run them."""

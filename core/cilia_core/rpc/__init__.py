@@ -1,0 +1,1 @@
+"""Calling and answering the services: connections, admission, security and telemetry."""

@@ -1,0 +1,1 @@
+"""The image science, as plain functions that return frozen values."""

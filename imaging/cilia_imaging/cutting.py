@@ -1,0 +1,122 @@
+"""Cuts the clip of each region out of the frames, at the clips' common scale."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from cilia_core.arrays import Array, bin_pixels, blur
+from cilia_imaging.clips import CILIUM_LENGTH_PX, CLIP_SIZE_PX, Clip
+from cilia_imaging.footage import Footage
+from cilia_imaging.regions import Patch
+from cilia_imaging.stabilise import CONTEXT_PX, stabilise
+from cilia_imaging.survey import Survey
+from cilia_imaging.tracking import pose, sample, zoom
+
+_CLIP, _CONTEXT = (CLIP_SIZE_PX, CLIP_SIZE_PX), (CONTEXT_PX, CONTEXT_PX)
+_BLUR_REACH_PX = 4
+_MIN_VISIBLE_AREA = 0.4
+"""In square cilium lengths."""
+_MAX_UNREST = 0.12
+"""Most real regions are under 0.05; those of tissue that rocks out of the plane, 0.06 to 0.23."""
+
+
+@dataclass(frozen=True)
+class Cut:
+    patch: Patch
+    clip: Clip
+    pose: Array
+    """From the clip to the first frame."""
+    area_px: int
+    """Of the cilia that stay in view, in the video's pixels."""
+    travel: float
+    """The furthest that the tissue moved, in cilium lengths."""
+    steady: bool
+    """Whether stabilisation held the tissue still."""
+
+    @property
+    def in_view(self) -> bool:
+        return bool(self.clip.mask.sum() >= _MIN_VISIBLE_AREA * CILIUM_LENGTH_PX**2)
+
+
+def cut_clips(
+    footage: Footage, survey: Survey, cilia: Array, patches: Sequence[Patch], length_px: float
+) -> list[Cut]:
+    # The beat must not steer the tracker, so it sees no cilia, nor the reach of their tips.
+    clearance_px = cv2.distanceTransform((~cilia).astype(np.uint8), cv2.DIST_L2, 3)
+    tissue = (clearance_px > 0.1 * length_px) & ~survey.clipped
+    cutters = [_Cutter(patch, length_px / CILIUM_LENGTH_PX, survey) for patch in patches]
+
+    def add(start: int, frames: Sequence[Array]) -> None:
+        for cutter in cutters:
+            cutter.add(start, frames)
+
+    footage.each_run(add)
+    return list(footage.spread(lambda cutter: cutter.finish(tissue, footage.fps), cutters))
+
+
+class _Cutter:
+    """One region and the tissue around it, a frame at a time, following the whole field."""
+
+    def __init__(self, patch: Patch, scale: float, survey: Survey) -> None:
+        self._patch, self._scale, self._visible = patch, scale, ~survey.clipped
+        box, middle = patch.box, (CONTEXT_PX - 1) / 2
+        centre = box.x + (box.width - 1) / 2, box.y + (box.height - 1) / 2
+        self._poses = survey.poses @ pose(*centre, scale=scale) @ pose(-middle, -middle)
+        self._context = np.empty((len(survey.poses), *_CONTEXT), np.float32)
+
+        # Only the part of a frame that the region visits is shrunk.
+        self._factor = min(max(1, int(scale + 0.25)), *survey.clipped.shape)
+        centres = (self._poses @ (middle, middle, 1))[:, :2]
+        least, size = 8 * self._factor, np.array(survey.clipped.shape[::-1])
+        start = (centres.min(axis=0) - scale * middle).clip(0, np.maximum(0, size - least))
+        stop = np.maximum(centres.max(axis=0) + scale * (middle + 2), start + least)
+        left, top = corner = start.astype(int)
+        width, height = (np.minimum(stop.astype(int), size) - corner) // self._factor * self._factor
+        self._area = np.s_[top : top + height, left : left + width]
+        self._in_area = np.linalg.inv(pose(left, top) @ zoom(self._factor)) @ self._poses
+
+        # What is burned in is painted over, or it would seem to move once the tissue is still.
+        clear = bin_pixels(survey.clipped[self._area], self._factor) < 0.1
+        key = bin_pixels(survey.still.image[self._area], self._factor)
+        self._covered = ~clear
+        self._paint = ((blur(key * clear, 3) + 1e-6 * key) / (blur(clear, 3) + 1e-6))[self._covered]
+
+    def add(self, start: int, frames: Sequence[Array]) -> None:
+        """As one tall image where it can: many short calls would only pass the GIL about."""
+        tall = np.concatenate([frame[self._area] for frame in frames])
+        binned = bin_pixels(tall, self._factor)
+        binned = binned.reshape(len(frames), -1, binned.shape[1])
+        binned[:, self._covered] = self._paint
+        # Binning comes within a factor of two of the clip's scale; the blur covers the rest.
+        padded = np.pad(binned, [(0, 0), (_BLUR_REACH_PX, _BLUR_REACH_PX), (0, 0)], "reflect")
+        smooth = blur(padded.reshape(-1, padded.shape[2]), 0.5 * self._scale / self._factor)
+        images = smooth.reshape(padded.shape)[:, _BLUR_REACH_PX:-_BLUR_REACH_PX]
+        for index, image in enumerate(images, start):
+            self._context[index] = sample(image, self._in_area[index], _CONTEXT, cv2.INTER_CUBIC)
+
+    def finish(self, tissue: Array, fps: float) -> Cut:
+        held = stabilise(self._context, _carry(tissue, self._poses[0], _CONTEXT))
+        del self._context
+        box, poses = self._patch.box, self._poses @ held.poses
+        mask = _carry(self._patch.mask, pose(-box.x, -box.y) @ poses[0], _CLIP)
+        # Cilia count only where they stay in view, and clear of what is burned in, throughout.
+        for at in poses[np.linspace(0, len(poses) - 1, 9).astype(int)]:
+            mask &= _carry(self._visible, at, _CLIP)
+        centres = (poses @ (CLIP_SIZE_PX / 2, CLIP_SIZE_PX / 2, 1))[:, :2]
+        travel_px = float(np.linalg.norm(centres - centres[0], axis=1).max())
+        return Cut(
+            self._patch,
+            Clip(held.frames, mask, fps),
+            poses[0],
+            area_px=max(1, round(mask.sum() * self._scale**2)),
+            travel=travel_px / self._scale / CILIUM_LENGTH_PX,
+            steady=held.unrest <= _MAX_UNREST,
+        )
+
+
+def _carry(mask: Array, at: Array, shape: tuple[int, int]) -> Array:
+    """A mask in a patch's coordinates; false beyond its edge."""
+    flags = cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP
+    return cv2.warpAffine(mask.view(np.uint8), at[:2], shape, None, flags) > 0

@@ -1,0 +1,86 @@
+"""Cuts a cilia mask into regions that each fit one clip."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from cilia.v1.image_pb2 import Box
+from cilia_core.arrays import Array
+from cilia_imaging.clips import CILIUM_LENGTH_PX, CLIP_SIZE_PX
+from cilia_imaging.stills import fringe_width_px
+
+CILIUM_LENGTH_UM = 6.0
+_MASK_WIDTH, _BAND_WIDTH = 1.45, 0.9
+"""In cilium lengths: a mask reaches beyond tips and roots, and the roots hardly move."""
+MAX_REGIONS = 12
+_MIN_MOVING_SHARE = 0.3
+_CARPET = 0.85
+"""A mask that covers this much is a carpet of cilia seen from above, which has no width."""
+_MAX_SCALE_ERROR = 2
+_MAX_SPAN = (CLIP_SIZE_PX - 10) / CILIUM_LENGTH_PX
+"""In cilium lengths. The rest of a clip is a margin for the flow's window."""
+_MIN_AREA = 0.6
+"""In square cilium lengths; one cell's tuft covers about 1.5."""
+
+
+@dataclass(frozen=True)
+class Patch:
+    """The cilia of one region."""
+
+    box: Box
+    mask: Array
+    """(box.height, box.width)."""
+    roi: int | None = None
+    """The user's box that it belongs to."""
+
+
+def cilium_length_px(mask: Array, motion: Array, pixel_size_um: float | None) -> float:
+    """From the pixel size, unless the cilia are plainly of another length; else from the fringe."""
+    stated_px = CILIUM_LENGTH_UM / pixel_size_um if pixel_size_um else 0
+    seen_px = fringe_width_px(mask) / _MASK_WIDTH
+    if mask.mean() > _CARPET:
+        return min(seen_px, stated_px or max(CILIUM_LENGTH_PX, mask.size**0.5 / 20))
+    # How loosely a mask is drawn varies from lab to lab. The band that moves is a truer measure.
+    size = 1 + 2 * round(seen_px / 4)
+    band = mask & (cv2.blur((motion > 0).astype(np.float32), (size, size)) > 0.5)
+    if band.sum() > _MIN_MOVING_SHARE * mask.sum():
+        seen_px = float(np.clip(fringe_width_px(band) / _BAND_WIDTH, 0.8 * seen_px, 1.1 * seen_px))
+    return stated_px if 1 / _MAX_SCALE_ERROR < stated_px / seen_px < _MAX_SCALE_ERROR else seen_px
+
+
+def split_mask(mask: Array, length_px: float) -> list[Patch]:
+    count, labels, stats, _ = cv2.connectedComponentsWithStats(mask.astype(np.uint8))
+    min_area_px = _MIN_AREA * length_px**2
+    pieces: list[Array] = []
+    for label in range(1, count):
+        x, y, width, height, area = stats[label]
+        if area >= min_area_px:
+            rows, columns = np.nonzero(labels[y : y + height, x : x + width] == label)
+            pieces += _split(np.column_stack([columns + x, rows + y]), _MAX_SPAN * length_px)
+    return [_patch(piece) for piece in pieces if len(piece) >= min_area_px]
+
+
+def spread_evenly(patches: list[Patch], most: int = MAX_REGIONS) -> list[Patch]:
+    """Whether cilia move plays no part in the choice."""
+    chosen = np.linspace(0, len(patches) - 1, min(len(patches), most)).round().astype(int)
+    return [patches[index] for index in chosen]
+
+
+def _split(points: Array, max_span_px: float) -> list[Array]:
+    """Cut (x, y) points across their long axis, into equal parts that fit a square."""
+    parts = int(np.ceil(np.ptp(points, axis=0).max() / max_span_px))
+    if parts <= 1:
+        return [points]
+    _, axes = np.linalg.eigh(np.cov(points[:: 1 + len(points) // 2000].T))
+    along = points[:, 0] * axes[0, -1] + points[:, 1] * axes[1, -1]
+    cut = len(points) * (parts // 2) // parts
+    order = np.argpartition(along, cut)
+    return _split(points[order[:cut]], max_span_px) + _split(points[order[cut:]], max_span_px)
+
+
+def _patch(points: Array) -> Patch:
+    corner, (width, height) = points.min(axis=0), np.ptp(points, axis=0) + 1
+    mask = np.zeros((height, width), bool)
+    mask[tuple((points - corner).T[::-1])] = True
+    return Patch(Box(x=corner[0], y=corner[1], width=width, height=height), mask)

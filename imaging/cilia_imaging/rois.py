@@ -1,0 +1,66 @@
+"""Regions of the user's own choosing."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from cilia_core.arrays import Array, blur
+from cilia_core.errors import InputError
+from cilia_core.video import Video
+from cilia_core.video.sources import Roi, Source
+from cilia_imaging.regions import MAX_REGIONS, Patch, split_mask, spread_evenly
+
+_MIN_SIDE_PX = 8
+_MIN_FOUND_SHARE = 0.05
+
+
+def check_rois(source: Source, video: Video) -> None:
+    if len(source.rois) > MAX_REGIONS:
+        raise InputError(f"{source.name}: give at most {MAX_REGIONS} regions with --roi.")
+    for x, y, width, height in source.rois:
+        inside = 0 <= x <= video.width - width and 0 <= y <= video.height - height
+        if not inside or min(width, height) < _MIN_SIDE_PX:
+            raise InputError(
+                f"{source.name}: --roi {x},{y},{width},{height} must lie within the frame of "
+                f"{video.width}×{video.height}, and be {_MIN_SIDE_PX} pixels or more on a side."
+            )
+
+
+def window(roi: Roi) -> tuple[slice, slice]:
+    x, y, width, height = roi
+    return np.s_[y : y + height, x : x + width]
+
+
+def with_chosen(cilia: Array, motion: Array, rois: Sequence[Roi]) -> Array:
+    """The mask, plus what moves in each box where the segmenter saw nothing and the user did."""
+    cilia = cilia.copy()
+    for box in map(window, rois):
+        if cilia[box].mean() < _MIN_FOUND_SHARE:
+            cilia[box] |= blur(motion[box] == 2, 3) > 0.5
+    return cilia
+
+
+def chosen_patches(
+    found: Sequence[Patch], cilia: Array, rois: Sequence[Roi], length_px: float
+) -> list[Patch]:
+    """The cilia of each box, of which none count twice.
+
+    The box of a region that was found stays that very region. Where others overlap, the first wins.
+    """
+    by_box = {(p.box.x, p.box.y, p.box.width, p.box.height): p for p in found}
+    kept = {number: by_box.pop(roi) for number, roi in enumerate(rois) if roi in by_box}
+    free = cilia.copy()
+    for number, patch in kept.items():
+        free[window(rois[number])] &= ~patch.mask
+    most = max(2, MAX_REGIONS // len(rois))
+    patches = []
+    for number, box in enumerate(map(window, rois)):
+        if number in kept:
+            own = [kept[number]]
+        else:
+            inside = np.zeros_like(cilia)
+            inside[box], free[box] = free[box], False
+            own = spread_evenly(split_mask(inside, length_px), most)
+        patches += [replace(patch, roi=number) for patch in own]
+    return patches
