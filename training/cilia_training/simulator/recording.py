@@ -9,6 +9,7 @@ import numpy as np
 from cilia_core.arrays import Array, blur
 from cilia_training.simulator.beats import Pattern, draw_beat
 from cilia_training.simulator.fringe import Fringe
+from cilia_training.simulator.optics import MICROSCOPES, Optics, spread
 from cilia_training.simulator.tissue import View, grow, texture
 
 _RIPPLE_HZ = 120
@@ -36,6 +37,7 @@ class Setup:
     defocus_px: float = 0.0
     exposure: float = 1.0
     """Above about 1.5, the sensor saturates."""
+    optics: Optics = Optics.RELIEF
 
 
 @dataclass(frozen=True)
@@ -55,17 +57,13 @@ def simulate(setup: Setup) -> Recording:
     beat = draw_beat(setup.pattern, of_beat)
     beat = replace(beat, angle_deg=beat.angle_deg * setup.vigour)
     fringe = Fringe(tissue, beat, setup.cbf_hz, setup.length_px, of_scene)
-    microscope = _Microscope(setup.length_px, of_camera)
+    microscope = MICROSCOPES[setup.optics](setup.length_px, of_camera)
 
     # The cilia's contrast is set against the tissue's, and the noise against the cilia's.
     cilia = fringe.mask()
-    backdrop = microscope.image(tissue.density)
-    backdrop *= of_camera.uniform(10, 26) / _spread(backdrop, tissue.cells)
-    backdrop += of_camera.uniform(95, 150) + of_camera.uniform(0, 12) * texture(
-        shape, 70, of_camera
-    )
+    backdrop = microscope.backdrop(tissue, of_camera)
     contrast = of_camera.uniform(5, 16)
-    gain = contrast / _spread(microscope.image(fringe.density(0)), cilia)
+    gain = contrast / spread(microscope.image(fringe.density(0)), cilia)
     backdrop += (
         contrast
         * of_camera.uniform(0, 0.7) ** 1.5
@@ -90,33 +88,6 @@ def simulate(setup: Setup) -> Recording:
         light += noise_sd * of_camera.standard_normal(shape, np.float32)
         frame[:] = light.round().clip(0, 255)
     return Recording(frames, cilia, tissue.cells & ~cilia, fringe.cbf_hz)
-
-
-class _Microscope:
-    """A linear model that spans DIC, which shows density's slope, and bright field, its ridges."""
-
-    def __init__(self, length_px: float, rng: np.random.Generator) -> None:
-        sigma_px = max(0.7, length_px * rng.uniform(0.025, 0.065))
-        reach = np.arange(-round(4 * sigma_px), round(4 * sigma_px) + 1) / sigma_px
-        x, y = np.meshgrid(reach, reach)
-        shear = rng.uniform(0, 2 * np.pi)
-        slope = (x * np.cos(shear) + y * np.sin(shear)) * (rng.random() < 0.6)
-        ridge = (1 - (x**2 + y**2) / 2) * rng.uniform(0.2, 0.8)
-        kernel = (slope + (ridge + rng.uniform(0.05, 0.3)) * rng.choice((-1, -1, 1))) * np.exp(
-            -(x**2 + y**2) / 2
-        )
-        self._kernel = kernel.astype(np.float32)
-        self._haze = rng.uniform(0, 0.3) * np.sign(kernel.sum()) * np.abs(kernel).sum()
-        self._haze_px = 2.5 * sigma_px
-
-    def image(self, density: Array) -> Array:
-        sharp = cv2.filter2D(density, -1, self._kernel)
-        image: Array = sharp + np.float32(self._haze) * blur(density, self._haze_px)
-        return image
-
-
-def _spread(image: Array, where: Array) -> float:
-    return float(image[where].std()) if where.sum() > 1 else max(10 * float(image.std()), 1e-6)
 
 
 def _shake(setup: Setup, times_s: Array, rng: np.random.Generator) -> Array:
