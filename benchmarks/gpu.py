@@ -15,7 +15,7 @@ import tempfile
 import tomllib
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from unittest.mock import patch
 
 ROOT = Path(__file__).resolve().parents[1]
 WHEEL = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["hatch"]["build"]["targets"]
@@ -24,24 +24,17 @@ sys.path[:0] = [str((ROOT / package).parent) for package in WHEEL["wheel"]["pack
 from measuring import median_s
 
 from cilia.v1.gateway_pb2 import AnalyzeOptions
-from cilia.v1.report_pb2 import Worker
 from cilia_core.arrays import Array
 from cilia_core.cores import available_cores
 from cilia_core.errors import ModelError
 from cilia_core.model import runtime
 from cilia_core.model.bundle import Bundle
-from cilia_core.video import Video
-from cilia_core.video.readers import open_timed_video
 from cilia_core.video.sources import Source, collect
-from cilia_core.vocabulary import Device, Preset
-from cilia_gateway.preparation import Preparation
+from cilia_core.vocabulary import Device
 from cilia_host.embedded import embedded_pipeline
 from cilia_imaging.clips import CLIP_SIZE_PX
-from cilia_imaging.stills import Still
-from cilia_motion.features import describe
 from cilia_motion.flow import FIELDS
 from cilia_motion.sharing import joined
-from cilia_segmenter.segmenter import SegmenterParameters, find_cilia
 from cilia_training.simulator.cine import write_cine
 from cilia_training.simulator.recording import Setup, simulate
 
@@ -49,30 +42,16 @@ Run = Callable[..., dict[str, Array]]
 Loader = Callable[[Bundle, str], Run]
 
 
-def workloads(bundle: Bundle, video: Video) -> dict[str, list[dict[str, Array]]]:
+def workloads(bundle: Bundle, source: Source) -> dict[str, list[dict[str, Array]]]:
     """What one analysis asks of each graph on a GPU, where the regions' flow goes as one batch."""
-    calls: dict[str, list[dict[str, Array]]] = {"segmenter": [], "flow": []}
-    graphs = {name: runtime.load_graph(bundle, name, Device.CPU) for name in calls}
-
-    class Recorder:
-        provider = runtime.CUDA
-
-        def __call__(self, **inputs: Array) -> dict[str, Array]:
-            name = "flow" if "frames" in inputs else "segmenter"
-            calls[name].append(inputs)
-            return graphs[name](**inputs)
-
-        def segment(self, still: Still) -> tuple[Array, Worker]:
-            parameters = SegmenterParameters(**bundle.segmenter.parameters)
-            return find_cilia(self, still, parameters), Worker()
-
-    recorder: Any = Recorder()
-    prepared = Preparation(video)
-    list(prepared.run(recorder))
-    for cut in prepared.cuts:
-        describe(cut.clip, recorder, Preset(bundle.classifier.parameters["preset"]))
-    calls["flow"] = [{"frames": joined([inputs["frames"] for inputs in calls["flow"]])}]
-    return calls
+    graph = runtime.Graph
+    with patch.object(graph, "__call__", autospec=True, side_effect=graph.__call__) as run:
+        list(embedded_pipeline(bundle.folder, Device.CPU).analyze([source], AnalyzeOptions()))
+    inputs = [call.kwargs for call in run.call_args_list]
+    return {
+        "segmenter": [given for given in inputs if "planes" in given],
+        "flow": [{"frames": joined([given["frames"] for given in inputs if "frames" in given])}],
+    }
 
 
 def cuda(bundle: Bundle, name: str) -> Run:
@@ -82,7 +61,7 @@ def cuda(bundle: Bundle, name: str) -> Run:
 def webgpu(bundle: Bundle, name: str) -> Run:
     if not importlib.util.find_spec("onnxruntime_ep_webgpu"):
         raise ModelError("onnxruntime-ep-webgpu is not installed")
-    import onnxruntime as ort
+    ort = runtime.onnx_runtime()
     import onnxruntime_ep_webgpu as plugin
 
     def devices() -> list[object]:
@@ -130,11 +109,11 @@ def median_ms(run: Run, calls: list[dict[str, Array]]) -> float:
     return 1000 * median_s(lambda: [run(**inputs) for inputs in calls])
 
 
-def compare_graphs(bundle: Bundle, video: Video) -> Iterator[bool]:
+def compare_graphs(bundle: Bundle, source: Source) -> Iterator[bool]:
     """Yields whether each runtime that can run a graph agrees with the CPU on it."""
     runtimes: dict[str, Loader] = {"ORT CUDA": cuda, "ORT WebGPU": webgpu, "PyTorch CUDA": pytorch}
     print(f"{'graph':16}{'runtime':14}{'CPU ms':>8}{'GPU ms':>8}{'ratio':>7}{'error':>9}")
-    for name, calls in workloads(bundle, video).items():
+    for name, calls in workloads(bundle, source).items():
         outputs = FIELDS if name == "flow" else ()
         on_cpu = runtime.load_graph(bundle, name, Device.CPU).giving(*outputs)
         cpu_ms = median_ms(on_cpu, calls)
@@ -181,7 +160,7 @@ def main() -> int:
             write_cine(path, simulate(Setup(width=640, height=480, length_px=55)).frames, 200)
         (source,) = collect([path], fps=given.fps)
         agreed = [
-            *compare_graphs(bundle, open_timed_video(source)),
+            *compare_graphs(bundle, source),
             *compare_reports(given.models, source),
         ]
     return 0 if agreed and all(agreed) else 1

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from contextvars import copy_context
+from functools import cache
 from typing import Protocol, TypeVar
 
 Item = TypeVar("Item")
@@ -20,20 +21,24 @@ class Spread(Protocol):
 
 
 class Pool:
-    """Each task runs as a part of the call that is being served."""
+    """Each task inherits the deadline and the cancellation of the call that started it."""
 
     def __init__(self, threads: int) -> None:
         self._threads, self._size = ThreadPoolExecutor(threads), threads
 
     def begin(self, function: Callable[[], Result]) -> Callable[[], Result]:
-        """Gives what to call for the result. If no thread has started by then, that call works."""
+        """Start a task in the background, and return a function that gives its result.
+
+        If no thread has taken the task by the time the result is wanted, the caller runs it.
+        """
         future = self._submit(function)
-        return lambda: function() if future.cancel() else future.result()
+        return cache(lambda: function() if future.cancel() else future.result())
 
     def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-        """The caller works too, so other analyses' tasks cannot hold it up.
+        """Like `map`. The caller takes items too, so a pool that is busy cannot hold it up.
 
-        A helper that never gets a thread lingers in the pool's queue, so it must hold no item.
+        Helpers fetch their items from a shared queue. One that is still waiting for a thread then
+        keeps no frames alive.
         """
         waiting = deque(enumerate(items))
         results: dict[int, Result] = {}

@@ -26,6 +26,20 @@ class BeatPattern(StrEnum):
     UNDETERMINED = "undetermined"
 
 
+class View(StrEnum):
+    SIDE = "side"
+    TOP = "top"
+
+
+class Prevents(StrEnum):
+    """What a finding keeps from being measured."""
+
+    NOTHING = "nothing"
+    STROKE = "stroke"
+    FREQUENCY = "frequency"
+    ANYTHING = "anything"
+
+
 class FpsSource(StrEnum):
     FRAME_TIMES = "frame times"
     CAMERA_HEADER = "camera header"

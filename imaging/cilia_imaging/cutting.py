@@ -7,6 +7,8 @@ import cv2
 import numpy as np
 
 from cilia_core.arrays import Array, bin_pixels, blur
+from cilia_core.model.calibration import QualityLimits
+from cilia_core.pool import Spread
 from cilia_imaging.clips import CILIUM_LENGTH_PX, CLIP_SIZE_PX, Clip
 from cilia_imaging.footage import Footage
 from cilia_imaging.regions import Patch
@@ -18,13 +20,10 @@ _CLIP, _CONTEXT = (CLIP_SIZE_PX, CLIP_SIZE_PX), (CONTEXT_PX, CONTEXT_PX)
 _BLUR_REACH_PX = 4
 _MIN_VISIBLE_AREA = 0.4
 """In square cilium lengths."""
-_MAX_UNREST = 0.12
-"""Most real regions are under 0.05; those of tissue that rocks out of the plane, 0.06 to 0.23."""
 
 
 @dataclass(frozen=True)
 class Cut:
-    patch: Patch
     clip: Clip
     pose: Array
     """From the clip to the first frame."""
@@ -32,17 +31,22 @@ class Cut:
     """Of the cilia that stay in view, in the video's pixels."""
     travel: float
     """The furthest that the tissue moved, in cilium lengths."""
-    steady: bool
-    """Whether stabilisation held the tissue still."""
+    unrest: float
+    """The share of the tissue's structure that still changes after stabilising."""
 
-    @property
-    def in_view(self) -> bool:
-        return bool(self.clip.mask.sum() >= _MIN_VISIBLE_AREA * CILIUM_LENGTH_PX**2)
+    def is_steady(self, limits: QualityLimits) -> bool:
+        return self.unrest <= limits.max_unrest
 
 
 def cut_clips(
-    footage: Footage, survey: Survey, cilia: Array, patches: Sequence[Patch], length_px: float
-) -> list[Cut]:
+    footage: Footage,
+    survey: Survey,
+    cilia: Array,
+    patches: Sequence[Patch],
+    length_px: float,
+    spread: Spread = map,
+) -> dict[Patch, Cut]:
+    """The clip of each patch, unless too few of its cilia stay in view."""
     # The beat must not steer the tracker, so it sees no cilia, nor the reach of their tips.
     clearance_px = cv2.distanceTransform((~cilia).astype(np.uint8), cv2.DIST_L2, 3)
     tissue = (clearance_px > 0.1 * length_px) & ~survey.clipped
@@ -52,8 +56,10 @@ def cut_clips(
         for cutter in cutters:
             cutter.add(start, frames)
 
-    footage.each_run(add)
-    return list(footage.spread(lambda cutter: cutter.finish(tissue, footage.fps), cutters))
+    footage.frames.in_runs(add, iter(footage.frames), spread)
+    cuts = zip(patches, spread(lambda one: one.finish(tissue, footage.fps), cutters), strict=True)
+    least_px = _MIN_VISIBLE_AREA * CILIUM_LENGTH_PX**2
+    return {patch: cut for patch, cut in cuts if cut.clip.mask.sum() >= least_px}
 
 
 class _Cutter:
@@ -84,7 +90,7 @@ class _Cutter:
         self._paint = ((blur(key * clear, 3) + 1e-6 * key) / (blur(clear, 3) + 1e-6))[self._covered]
 
     def add(self, start: int, frames: Sequence[Array]) -> None:
-        """As one tall image where it can: many short calls would only pass the GIL about."""
+        """A run of frames is stacked into one tall image, since short calls contend for the GIL."""
         tall = np.concatenate([frame[self._area] for frame in frames])
         binned = bin_pixels(tall, self._factor)
         binned = binned.reshape(len(frames), -1, binned.shape[1])
@@ -97,22 +103,24 @@ class _Cutter:
             self._context[index] = sample(image, self._in_area[index], _CONTEXT, cv2.INTER_CUBIC)
 
     def finish(self, tissue: Array, fps: float) -> Cut:
-        held = stabilise(self._context, _carry(tissue, self._poses[0], _CONTEXT))
+        to_box = pose(-self._patch.box.x, -self._patch.box.y)
+        # The cilia of a region that the user drew may be missing from the whole frame's mask.
+        own = _carry(self._patch.mask, to_box @ self._poses[0], _CONTEXT)
+        held = stabilise(self._context, _carry(tissue, self._poses[0], _CONTEXT) & ~own)
         del self._context
-        box, poses = self._patch.box, self._poses @ held.poses
-        mask = _carry(self._patch.mask, pose(-box.x, -box.y) @ poses[0], _CLIP)
+        poses = self._poses @ held.poses
+        mask = _carry(self._patch.mask, to_box @ poses[0], _CLIP)
         # Cilia count only where they stay in view, and clear of what is burned in, throughout.
         for at in poses[np.linspace(0, len(poses) - 1, 9).astype(int)]:
             mask &= _carry(self._visible, at, _CLIP)
         centres = (poses @ (CLIP_SIZE_PX / 2, CLIP_SIZE_PX / 2, 1))[:, :2]
         travel_px = float(np.linalg.norm(centres - centres[0], axis=1).max())
         return Cut(
-            self._patch,
             Clip(held.frames, mask, fps),
             poses[0],
             area_px=max(1, round(mask.sum() * self._scale**2)),
             travel=travel_px / self._scale / CILIUM_LENGTH_PX,
-            steady=held.unrest <= _MAX_UNREST,
+            unrest=held.unrest,
         )
 
 

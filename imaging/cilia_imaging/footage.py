@@ -1,20 +1,19 @@
 """The part of a recording that is analysed."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from itertools import chain, compress, islice, pairwise
-from typing import Any, TypeVar
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import chain, pairwise
 
 import cv2
 import numpy as np
 
 from cilia_core.arrays import Array, bin_pixels
-from cilia_core.cores import available_cores
-from cilia_core.pool import Item, Spread
-from cilia_core.rpc.calls import checkpoint
+from cilia_core.pool import Spread
 from cilia_core.video import Video
 from cilia_core.vocabulary import FpsSource
 from cilia_imaging.clips import MAX_CLIP_FRAMES
+from cilia_imaging.frames import Frames, load_frames
 
 MAX_DURATION_S = 2.0
 """Four beats at 2 Hz, the slowest that is measured."""
@@ -22,108 +21,83 @@ MAX_FPS = 340
 """Faster recordings are thinned, which leaves at least four frames for a beat at 40 Hz."""
 _MAX_BLANK_FRAMES = 10
 _THUMBNAIL_PX = 140
-_KEEP_BYTES, _BATCH_BYTES = 300 << 20, 48 << 20
-_RUNS = 12
-"""Enough to keep the cores busy, and each run in their cache."""
-
-Sliceable = TypeVar("Sliceable", range, list[Any])
+_REPEAT = 0.1
+"""A frame is a repeat if it changes by less than this share of what frames near it do."""
 
 
+@dataclass(frozen=True)
 class Footage:
-    """The start of a video's longest regular run. It is read only once if it fits in memory."""
+    frames: Frames
+    fps: float
+    span: range
+    """The frames of the video that were read."""
+    key: Array
+    """The frame that is segmented, and that all others are aligned with."""
+    thumbnails: Array
+    """(frames, height, width): each frame binned by `thumbnail_factor`."""
+    thumbnail_factor: int
+    repeats: Array
+    """For each frame of `span`, whether it only repeats the one before."""
+    repeats_dropped: bool
+    """Whether `frames` leaves the repeats out. Where a camera timed them, they must stay."""
 
-    def __init__(self, video: Video, fps: float, spread: Spread = map) -> None:
-        step = math.ceil(fps / MAX_FPS)
-        self.fps, self.shape, self.spread = fps / step, (video.height, video.width), spread
-        self.thumbnail_factor = max(1, round(math.sqrt(math.prod(self.shape)) / _THUMBNAIL_PX))
-        blanks, first = _first_picture(video)
-        self._video, self._condition = video, _conditioning(first)
-        self.first_frame = self._condition(first)
-
-        count = min(MAX_CLIP_FRAMES, math.ceil(MAX_DURATION_S * self.fps))
-        run = video.regular[blanks:][: count * step]
-        # A rate from the user may hide a conversion, whose repeats show only before thinning.
-        self.may_be_converted = video.fps_source is FpsSource.USER
-        self.indices, self._step = (run, step) if self.may_be_converted else (run[::step], 1)
-        self._fits = self.first_frame.nbytes * len(self.indices) <= _KEEP_BYTES
-        self.drop(np.zeros(len(self.indices), bool))
-        self.release()
-
-    def __len__(self) -> int:
-        return int(self._used.sum())
-
-    def frames(self, part: slice = slice(None)) -> Iterator[Array]:
-        return self._at(np.flatnonzero(self._used)[part].tolist())
-
-    def each_run(self, function: Callable[[int, Sequence[Array]], object]) -> None:
-        """Give a function every frame, in runs, each with the number of its first. In any order."""
-        self._in_runs(function, self.frames())
-
-    def changes(self) -> Array:
-        """How much each frame of `indices` but the first differs from the one before."""
-        return self._scan()[0][1:]
-
-    def thumbnails(self) -> Iterator[Array]:
-        return compress(self._scan()[1], self._used)
-
-    def drop(self, repeats: Array) -> None:
-        self._used = np.zeros(len(self.indices), bool)
-        self._used[np.flatnonzero(~repeats)[:: self._step]] = True
-
-    def release(self) -> None:
-        self._kept: list[Array] = []
-        self._scanned: tuple[Array, Array] | None = None
-
-    def _scan(self) -> tuple[Array, Array]:
-        """Changes and thumbnails in one pass, since a large recording is read anew for each."""
-        if self._scanned:
-            return self._scanned
-        count, factor = len(self.indices), self.thumbnail_factor
-        changes = np.empty(count)
-        thumbnails = np.empty((count, *bin_pixels(self.first_frame, factor).shape), np.float32)
-
-        def look(start: int, pairs: Sequence[tuple[Array, Array]]) -> None:
-            for index, (before, frame) in enumerate(pairs, start):
-                changes[index] = cv2.norm(before, frame, cv2.NORM_L1)
-                thumbnails[index] = bin_pixels(frame, factor)
-
-        self._in_runs(look, pairwise(chain([self.first_frame], self._at(range(count)))))
-        self._scanned = changes, thumbnails
-        return self._scanned
-
-    def _in_runs(
-        self, function: Callable[[int, Sequence[Item]], object], items: Iterator[Item]
-    ) -> None:
-        def run(numbered: Sequence[tuple[int, Item]]) -> None:
-            checkpoint()
-            function(numbered[0][0], [item for _, item in numbered])
-
-        size = None if self._fits else max(2, _BATCH_BYTES // self.first_frame.nbytes)
-        numbered = enumerate(items)
-        while batch := list(islice(numbered, size)):
-            list(self.spread(run, _split(batch, _RUNS if self._fits else available_cores())))
-
-    def _at(self, positions: Sequence[int]) -> Iterator[Array]:
-        """The frames at some rising positions in `indices`."""
-        if self._fits:
-            if not self._kept:
-                parts = _split(self.indices, available_cores() if self._video.seeks else 1)
-                self._kept = list(chain(*self.spread(lambda part: [*self._read(part)], parts)))
-            return map(self._kept.__getitem__, positions)
-        stride = math.gcd(*(position - positions[0] for position in positions)) or 1
-        span, wanted = range(positions[0], positions[-1] + 1, stride), set(positions)
-        frames = self._read(self.indices[span.start : span.stop : stride])
-        return compress(frames, (position in wanted for position in span))
-
-    def _read(self, indices: range) -> Iterator[Array]:
-        for frame in self._video.read(indices):
-            checkpoint()
-            yield self._condition(frame)
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.key.shape[0], self.key.shape[1]
 
 
-def _split(whole: Sliceable, count: int) -> list[Sliceable]:
-    length = math.ceil(len(whole) / count)
-    return [whole[start : start + length] for start in range(0, len(whole), length)]
+def read_footage(video: Video, fps: float, spread: Spread = map) -> Footage:
+    """The start of a video's longest regular run of frames."""
+    step = math.ceil(fps / MAX_FPS)
+    blanks, first = _first_picture(video)
+    condition = _conditioning(first)
+    key = condition(first)
+
+    count = min(MAX_CLIP_FRAMES, math.ceil(MAX_DURATION_S * fps / step))
+    run = video.regular[blanks:][: count * step]
+    # A rate from the user may hide a rate conversion, whose repeats show only before thinning.
+    may_be_converted = video.fps_source is FpsSource.USER
+    span = run if may_be_converted else run[::step]
+    frames = load_frames(video, span, condition, key.nbytes, spread)
+
+    factor = max(1, round(math.sqrt(key.size) / _THUMBNAIL_PX))
+    changes, thumbnails = _scan(frames, key, factor, spread)
+    repeats = _find_repeats(changes)
+    used = np.flatnonzero(~repeats)[::step] if may_be_converted else np.arange(len(span))
+    return Footage(
+        frames.take(used),
+        fps / step,
+        span,
+        key,
+        thumbnails[used],
+        factor,
+        repeats,
+        repeats_dropped=may_be_converted,
+    )
+
+
+def _scan(frames: Frames, first: Array, factor: int, spread: Spread) -> tuple[Array, Array]:
+    """How much each frame differs from the one before, and its thumbnail, in one pass."""
+    changes = np.empty(len(frames))
+    thumbnails = np.empty((len(frames), *bin_pixels(first, factor).shape), np.float32)
+
+    def look(start: int, pairs: Sequence[tuple[Array, Array]]) -> None:
+        for index, (before, frame) in enumerate(pairs, start):
+            changes[index] = cv2.norm(before, frame, cv2.NORM_L1)
+            thumbnails[index] = bin_pixels(frame, factor)
+
+    frames.in_runs(look, pairwise(chain([first], frames)), spread)
+    return changes[1:], thumbnails
+
+
+def _find_repeats(changes: Array) -> Array:
+    """For each frame, whether it only repeats the one before while others near it differ."""
+    if not len(changes):
+        return np.zeros(1, bool)
+    near = np.lib.stride_tricks.sliding_window_view(np.pad(changes, 15, mode="reflect"), 31)
+    # The fifth largest of 31 changes is a real one even after a sixfold rate conversion, and is
+    # not the jump at a codec's key frame.
+    return np.append(False, changes <= _REPEAT * np.sort(near, axis=1)[:, -5])
 
 
 def _first_picture(video: Video) -> tuple[int, Array]:

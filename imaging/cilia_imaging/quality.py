@@ -1,196 +1,175 @@
-"""Checks of a recording. Each finding says what is wrong, and whether the video may still vote.
+"""Checks of a recording. Each finding says what is wrong, and what that keeps from being measured.
 
-The limits were set between the values of the real clips and of degraded copies of them;
-docs/verdict.md gives both.
+The limits come from the bundle, whose manifest says where each came from.
 """
 
 import math
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
 
-import numpy as np
-
-from cilia_core.arrays import Array
+from cilia.v1.report_pb2 import Finding
+from cilia_core.model.calibration import QualityLimits
 from cilia_core.video import Video
+from cilia_core.vocabulary import Prevents, View
 from cilia_imaging.clips import CILIUM_LENGTH_PX, MIN_CLIP_FRAMES, MIN_FPS
 from cilia_imaging.cutting import Cut
 from cilia_imaging.footage import Footage
 from cilia_imaging.regions import CILIUM_LENGTH_UM
+from cilia_imaging.scene import Scene
 from cilia_imaging.survey import Survey
 
 MIN_SIDE_PX = 32
-MIN_DURATION_S = 0.4
-MAX_DOUBLED_SHARE = 0.3
-_REPEAT = 0.1
-FLICKER = 0.01
-"""SD of the mean grey level, as a share of it."""
-MIN_LENGTH_PX = 8
-MAX_SATURATED_SHARE = 0.4
-MIN_PROFILE_SHARE = 0.4
-MIN_SHARPNESS = 0.21
-MIN_STRIATION = 0.27
-COMB_STRIATION = 0.55
-"""Cilia this upright and distinct are in profile, however noisy the fluid around them."""
-_ALL_STILL = 0.7
-MIN_CILIA_AREA = 1.2
-"""In square cilium lengths: about one cell's tuft."""
-TISSUE_TRAVEL = 0.2
-"""In cilium lengths."""
 
 
-@dataclass(frozen=True)
-class Fault:
-    code: str
-    message: str
-    sets_aside: bool = False
+def finding(code: str, message: str, prevents: Prevents = Prevents.NOTHING) -> Finding:
+    return Finding(code=code, message=message, prevents=prevents)
 
 
-DUPLICATE = Fault("duplicate", "It is a copy of an earlier video.", sets_aside=True)
-EMPTY_ROI = Fault(
-    "empty-region",
-    "A chosen region holds too few cilia of its own to measure. Enlarge it, or end its overlap.",
-)
+def sets_aside(findings: Iterable[Finding]) -> bool:
+    """Whether a video must stay out of the vote, which is on the stroke."""
+    return any(found.prevents in (Prevents.STROKE, Prevents.ANYTHING) for found in findings)
 
 
-def check_footage(video: Video, footage: Footage) -> Iterator[Fault]:
-    """What the header alone shows. A fault that sets the video aside ends its analysis."""
+def check_footage(video: Video, footage: Footage, limits: QualityLimits) -> list[Finding]:
+    """What can be told before any cilia are sought."""
+    findings = list(_check_header(video, footage, limits))
+    return findings if sets_aside(findings) else [*findings, *_check_repeats(footage, limits)]
+
+
+def _check_header(video: Video, footage: Footage, limits: QualityLimits) -> Iterator[Finding]:
     if len(video.regular) < video.frames:
-        yield Fault(
+        yield finding(
             "frame-gaps",
             f"Frames are missing or mistimed, so only the run from {video.regular[0]} to "
             f"{video.regular[-1]} was used.",
         )
     if video.positions > 1:
-        yield Fault(
+        yield finding(
             "several-positions",
             f"Only the first of its {video.positions} stage positions was read. "
             "Save each as a file.",
         )
-    if footage.fps < MIN_FPS:
-        yield Fault(
+    if footage.fps < max(MIN_FPS, limits.min_fps):
+        yield finding(
             "low-frame-rate",
             f"At {footage.fps:.4g} fps a stroke cannot be followed. Record at 120 fps or more.",
-            sets_aside=True,
+            Prevents.ANYTHING,
         )
-    else:
-        yield from _check_duration(footage)
+    elif not footage.repeats[1:].all() or len(footage.span) < MIN_CLIP_FRAMES:
+        yield from _check_duration(footage, limits)
     if min(footage.shape) < MIN_SIDE_PX:
-        yield Fault(
+        yield finding(
             "too-small",
             f"Its frames are under {MIN_SIDE_PX} pixels on a side. Record a larger field.",
-            sets_aside=True,
+            Prevents.ANYTHING,
         )
 
 
-def find_repeats(changes: Array) -> Array:
-    """For each frame, whether it only repeats the one before while others near it differ."""
-    near = np.lib.stride_tricks.sliding_window_view(np.pad(changes, 15, mode="reflect"), 31)
-    # The fifth largest: above the repeats of a sixfold conversion, and below a codec's key frames.
-    return np.append(False, changes <= _REPEAT * np.sort(near, axis=1)[:, -5])
+def _check_duration(footage: Footage, limits: QualityLimits) -> Iterator[Finding]:
+    if len(footage.frames) < max(MIN_CLIP_FRAMES, limits.min_duration_s * footage.fps):
+        yield finding(
+            "too-short",
+            f"It lasts {len(footage.frames) / footage.fps:.2g} s, too few beats. "
+            "Record for 1 s or more.",
+            Prevents.ANYTHING,
+        )
 
 
-def check_repeats(repeats: Array, footage: Footage) -> Iterator[Fault]:
-    """Once they are dropped from footage that may be converted. A camera's times count them."""
-    dropped = footage.may_be_converted
+def _check_repeats(footage: Footage, limits: QualityLimits) -> Iterator[Finding]:
+    repeats = footage.repeats
     if repeats[1:].all():
-        yield Fault(
+        yield finding(
             "frozen-frames",
             "All its frames are the same, even in their noise. Check the camera or the export.",
-            sets_aside=True,
+            Prevents.ANYTHING,
         )
     elif repeats.any():
-        action = "They were left out" if dropped else "Check the camera"
-        yield Fault(
+        action = "They were left out" if footage.repeats_dropped else "Check the camera"
+        too_many = not footage.repeats_dropped and repeats.mean() > limits.max_doubled_share
+        yield finding(
             "doubled-frames",
             f"{repeats.sum()} of {len(repeats)} frames repeat the one before. {action}.",
-            sets_aside=not dropped and repeats.mean() > MAX_DOUBLED_SHARE,
-        )
-        yield from _check_duration(footage)
-
-
-def _check_duration(footage: Footage) -> Iterator[Fault]:
-    if len(footage) < max(MIN_CLIP_FRAMES, MIN_DURATION_S * footage.fps):
-        yield Fault(
-            "too-short",
-            f"It lasts {len(footage) / footage.fps:.2g} s, too few beats. Record for 1 s or more.",
-            sets_aside=True,
+            Prevents.ANYTHING if too_many else Prevents.NOTHING,
         )
 
 
-def check_lamp(survey: Survey) -> Iterator[Fault]:
-    if survey.brightness.std() > FLICKER * survey.brightness.mean():
-        yield Fault("flicker", "The lamp flickers. That was filtered out; a DC lamp avoids it.")
+def check_lamp(seen: Survey, limits: QualityLimits) -> Iterator[Finding]:
+    if seen.brightness.std() > limits.max_flicker * seen.brightness.mean():
+        yield finding("flicker", "The lamp flickers. That was filtered out; a DC lamp avoids it.")
 
 
-def check_cilia(
-    *, length_px: float, saturated: float, profile_share: float, sharpness: float
-) -> Iterator[Fault]:
+def check_scene(
+    scene: Scene, pixel_size_um: float | None, limits: QualityLimits
+) -> Iterator[Finding]:
     """What the key frame shows of the cilia that were found."""
-    if length_px < MIN_LENGTH_PX:
-        yield Fault(
-            "low-magnification",
-            f"Cilia are about {length_px:.0f} pixels long, too small to show their stroke. "
-            "Use a stronger objective.",
-            sets_aside=True,
-        )
-        return
-    if saturated > MAX_SATURATED_SHARE / 2:
-        yield Fault(
-            "saturation",
-            f"{saturated:.0%} of the cilia are white or black throughout. Adjust the exposure.",
-            sets_aside=saturated > MAX_SATURATED_SHARE,
-        )
-    if profile_share < MIN_PROFILE_SHARE:
-        yield Fault(
-            "top-view",
-            "The cilia are seen from above, which shows their frequency but not their stroke. "
-            "Record an edge in profile.",
-            sets_aside=True,
-        )
-    elif sharpness < MIN_SHARPNESS:
-        yield Fault("poor-focus", "The cilia are out of focus. Refocus.", sets_aside=True)
-
-
-def check_pixel_size(pixel_size_um: float | None, length_px: float) -> Iterator[Fault]:
+    length_px = scene.length_px
     if pixel_size_um and not math.isclose(length_px * pixel_size_um, CILIUM_LENGTH_UM):
-        yield Fault(
+        yield finding(
             "pixel-size",
             f"At {pixel_size_um:.3g} µm a pixel, the cilia would be "
             f"{length_px * pixel_size_um:.3g} µm long, so that size was not used. "
             "Check the calibration.",
         )
+    if length_px < limits.min_length_px:
+        yield finding(
+            "low-magnification",
+            f"Cilia are about {length_px:.0f} pixels long, too small to show their stroke. "
+            "Use a stronger objective.",
+            Prevents.STROKE,
+        )
+        return
+    if scene.saturated_share > limits.max_saturated_share / 2:
+        too_much = scene.saturated_share > limits.max_saturated_share
+        yield finding(
+            "saturation",
+            f"{scene.saturated_share:.0%} of the cilia are white or black throughout. "
+            "Adjust the exposure.",
+            Prevents.STROKE if too_much else Prevents.NOTHING,
+        )
+    if scene.view is View.TOP:
+        yield finding(
+            "top-view",
+            "The cilia are seen from above, which shows their frequency but not their stroke. "
+            "Record an edge in profile.",
+            Prevents.STROKE,
+        )
+    elif scene.sharpness < limits.min_sharpness:
+        yield finding("poor-focus", "The cilia are out of focus. Refocus.", Prevents.STROKE)
 
 
-def check_cuts(cuts: Sequence[Cut], steady: Sequence[Cut]) -> Iterator[Fault]:
-    """`steady` are the regions that stabilisation held still, and that go on to be classified."""
-    lost = len(cuts) - len(steady)
-    if lost or any(cut.travel > TISSUE_TRAVEL for cut in cuts):
+def check_tissue(cuts: Sequence[Cut], limits: QualityLimits) -> Iterator[Finding]:
+    lost = sum(not cut.is_steady(limits) for cut in cuts)
+    if lost or any(cut.travel > limits.max_tissue_travel for cut in cuts):
         travel = max(cut.travel for cut in cuts)
         outcome = (
             f"{lost} of {len(cuts)} regions could not be held still"
             if lost
             else "it was stabilised"
         )
-        yield Fault(
+        yield finding(
             "tissue-motion",
             f"The tissue moves by up to {travel:.1f} cilium lengths; {outcome}.",
-            sets_aside=2 * lost > len(steady),
+            Prevents.STROKE if 3 * lost > len(cuts) else Prevents.NOTHING,
         )
-    if sum(cut.clip.mask.sum() for cut in steady) < MIN_CILIA_AREA * CILIUM_LENGTH_PX**2:
-        yield Fault(
+
+
+def check_amount(measured: Sequence[Cut], limits: QualityLimits) -> Iterator[Finding]:
+    if sum(cut.clip.mask.sum() for cut in measured) < limits.min_cilia_area * CILIUM_LENGTH_PX**2:
+        yield finding(
             "too-few-cilia",
             "Few or no cilia were found. Record a ciliated edge; if there is none in the "
             "sample, that is a finding of its own.",
-            sets_aside=True,
+            Prevents.STROKE,
         )
 
 
-def check_stillness(immotile_fraction: float, striation: float) -> Iterator[Fault]:
+def check_stillness(
+    immotile_fraction: float, scene: Scene, limits: QualityLimits
+) -> Iterator[Finding]:
     """With no motion to go by, the rim of a bare cell can pass for a fringe."""
-    if immotile_fraction > _ALL_STILL and striation < MIN_STRIATION:
-        yield Fault(
+    if immotile_fraction > limits.all_still_share and scene.striation < limits.min_striation:
+        yield finding(
             "no-visible-cilia",
             "Nothing beats, but no single cilia can be made out either, so this may be bare "
             "tissue. Record an edge where cilia are plainly seen.",
-            sets_aside=True,
+            Prevents.STROKE,
         )

@@ -1,5 +1,6 @@
 """Cuts a cilia mask into regions that each fit one clip."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import cv2
@@ -14,7 +15,7 @@ CILIUM_LENGTH_UM = 6.0
 _MASK_WIDTH, _BAND_WIDTH = 1.45, 0.9
 """In cilium lengths: a mask reaches beyond tips and roots, and the roots hardly move."""
 MAX_REGIONS = 12
-_MIN_MOVING_SHARE = 0.3
+_MIN_BAND_SHARE = 0.3
 _CARPET = 0.85
 """A mask that covers this much is a carpet of cilia seen from above, which has no width."""
 _MAX_SCALE_ERROR = 2
@@ -24,15 +25,13 @@ _MIN_AREA = 0.6
 """In square cilium lengths; one cell's tuft covers about 1.5."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Patch:
     """The cilia of one region."""
 
     box: Box
     mask: Array
     """(box.height, box.width)."""
-    roi: int | None = None
-    """The user's box that it belongs to."""
 
 
 def cilium_length_px(mask: Array, motion: Array, pixel_size_um: float | None) -> float:
@@ -44,7 +43,7 @@ def cilium_length_px(mask: Array, motion: Array, pixel_size_um: float | None) ->
     # How loosely a mask is drawn varies from lab to lab. The band that moves is a truer measure.
     size = 1 + 2 * round(seen_px / 4)
     band = mask & (cv2.blur((motion > 0).astype(np.float32), (size, size)) > 0.5)
-    if band.sum() > _MIN_MOVING_SHARE * mask.sum():
+    if band.sum() > _MIN_BAND_SHARE * mask.sum():
         seen_px = float(np.clip(fringe_width_px(band) / _BAND_WIDTH, 0.8 * seen_px, 1.1 * seen_px))
     return stated_px if 1 / _MAX_SCALE_ERROR < stated_px / seen_px < _MAX_SCALE_ERROR else seen_px
 
@@ -61,7 +60,7 @@ def split_mask(mask: Array, length_px: float) -> list[Patch]:
     return [_patch(piece) for piece in pieces if len(piece) >= min_area_px]
 
 
-def spread_evenly(patches: list[Patch], most: int = MAX_REGIONS) -> list[Patch]:
+def spread_evenly(patches: Sequence[Patch], most: int = MAX_REGIONS) -> list[Patch]:
     """Whether cilia move plays no part in the choice."""
     chosen = np.linspace(0, len(patches) - 1, min(len(patches), most)).round().astype(int)
     return [patches[index] for index in chosen]

@@ -1,7 +1,6 @@
 """Regions of the user's own choosing."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -27,15 +26,10 @@ def check_rois(source: Source, video: Video) -> None:
             )
 
 
-def window(roi: Roi) -> tuple[slice, slice]:
-    x, y, width, height = roi
-    return np.s_[y : y + height, x : x + width]
-
-
 def with_chosen(cilia: Array, motion: Array, rois: Sequence[Roi]) -> Array:
-    """The mask, plus what moves in each box where the segmenter saw nothing and the user did."""
+    """The mask, plus what moves in each box where the user saw cilia and the segmenter none."""
     cilia = cilia.copy()
-    for box in map(window, rois):
+    for box in map(_window, rois):
         if cilia[box].mean() < _MIN_FOUND_SHARE:
             cilia[box] |= blur(motion[box] == 2, 3) > 0.5
     return cilia
@@ -43,24 +37,29 @@ def with_chosen(cilia: Array, motion: Array, rois: Sequence[Roi]) -> Array:
 
 def chosen_patches(
     found: Sequence[Patch], cilia: Array, rois: Sequence[Roi], length_px: float
-) -> list[Patch]:
-    """The cilia of each box, of which none count twice.
+) -> list[list[Patch]]:
+    """The patches of each box. No cilia count twice.
 
-    The box of a region that was found stays that very region. Where others overlap, the first wins.
+    A box that equals that of a patch in `found` gives that very patch. Where other boxes overlap,
+    the cilia go to the first.
     """
     by_box = {(p.box.x, p.box.y, p.box.width, p.box.height): p for p in found}
     kept = {number: by_box.pop(roi) for number, roi in enumerate(rois) if roi in by_box}
     free = cilia.copy()
     for number, patch in kept.items():
-        free[window(rois[number])] &= ~patch.mask
+        free[_window(rois[number])] &= ~patch.mask
     most = max(2, MAX_REGIONS // len(rois))
     patches = []
-    for number, box in enumerate(map(window, rois)):
+    for number, box in enumerate(map(_window, rois)):
         if number in kept:
-            own = [kept[number]]
+            patches.append([kept[number]])
         else:
             inside = np.zeros_like(cilia)
             inside[box], free[box] = free[box], False
-            own = spread_evenly(split_mask(inside, length_px), most)
-        patches += [replace(patch, roi=number) for patch in own]
+            patches.append(spread_evenly(split_mask(inside, length_px), most))
     return patches
+
+
+def _window(roi: Roi) -> tuple[slice, slice]:
+    x, y, width, height = roi
+    return np.s_[y : y + height, x : x + width]

@@ -32,25 +32,25 @@ class Survey:
 
 
 def survey(footage: Footage) -> Survey:
-    span = min(len(footage), math.ceil(_VARIANCE_SPAN_S * footage.fps))
-    early = slice(0, span, math.ceil(span / _VARIANCE_FRAMES))
-    key, factor = footage.first_frame, footage.thumbnail_factor
-    clipped = _clipped(footage.frames(early))
+    span = min(len(footage.frames), math.ceil(_VARIANCE_SPAN_S * footage.fps))
+    early = range(0, span, math.ceil(span / _VARIANCE_FRAMES))
+    key, factor, some = footage.key, footage.thumbnail_factor, footage.frames.take(early)
+    clipped = _clipped(iter(some))
 
     first = bin_pixels(key, factor)
     usable = bin_pixels(clipped.astype(np.uint8) * 255, factor) == 0
     tracker = Tracker(first, cv2.erode(usable.astype(np.uint8), np.ones((3, 3))))
     poses, brightness = [np.eye(3)], []
-    for thumbnail in footage.thumbnails():
+    for thumbnail in footage.thumbnails:
         poses.append(tracker.follow(thumbnail, poses[-1]))
         brightness.append(cv2.mean(thumbnail)[0])
     in_frames = zoom(factor) @ np.array(poses[1:]) @ np.linalg.inv(zoom(factor))
 
     gains = (brightness[0] / np.maximum(brightness, 1e-9))[early]
-    variance = _variance(footage.frames(early), gains)
+    variance = _variance(iter(some), gains)
     corners = np.array([[0, 0, 1], [*footage.shape[::-1], 1]]).T
     if np.abs(in_frames[early] @ corners - corners).max() > 0.5:
-        aligned = map(sample, footage.frames(early), in_frames[early], repeat(footage.shape))
+        aligned = map(sample, iter(some), in_frames[early], repeat(footage.shape))
         # Tissue is still once aligned, and dirt or lettering is still before; cilia never are.
         variance = np.minimum(variance, _variance(aligned, gains) - _resampling_error(key))
         variance *= _stays_in_view(footage.shape, in_frames[early][-1]) & (variance > 0)

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from cilia.v1.report_pb2 import Region, Report
+from cilia_core.measures import Result
 from cilia_core.vocabulary import BeatPattern, Verdict
-from cilia_reports.wording import Result, is_judged
+from cilia_reports.wording import is_judged, known_measures
 
 NAMESPACE = uuid.UUID("6f1c1d0e-5b0a-4f57-9d43-c111a2027a01")
 """Names the local code system, and seeds every identifier that Cilia derives."""
@@ -39,31 +40,13 @@ PATTERNS = {str(name): Code(f"p-{name}", f"{name.capitalize()} beat") for name i
 _ABNORMAL_MOTILITY = Code("HP:0012262", "Abnormal ciliary motility", HPO)
 _IMMOTILE_CILIA = Code("HP:0012263", "Immotile cilia", HPO)
 
-_HZ, _PERCENT = Code("Hz", "Hz", UCUM), Code("%", "%", UCUM)
-_RATIO, _MICROMETRE = Code("1", "no units", UCUM), Code("um", "um", UCUM)
-QUANTITIES = {
-    "cbf_hz": (Code("cbf", "Ciliary beat frequency"), _HZ),
-    "cbf_spread_hz": (Code("cbf-spread", "Spread of the beat frequency"), _HZ),
-    "immotile_fraction": (Code("immotile", "Share of cilia that are immotile"), _PERCENT),
-    "dyskinetic_fraction": (Code("dyskinetic", "Share of cilia that are dyskinetic"), _PERCENT),
-    "stroke_amplitude": (Code("amplitude", "Stroke amplitude in cilium lengths"), _RATIO),
-    "regularity": (Code("regularity", "Regularity of the beat"), _RATIO),
-    "coordination": (Code("coordination", "Coordination of neighbouring cilia"), _RATIO),
-    "wavelength": (Code("wavelength-rel", "Metachronal wavelength in cilium lengths"), _RATIO),
-    "wavelength_um": (Code("wavelength", "Metachronal wavelength"), _MICROMETRE),
-}
-
 
 def quantities(result: Result) -> Iterator[tuple[Code, float, Code]]:
     """Each measurement that could be made: what it is, its value and its unit."""
-    known = {field.name: value for field, value in result.measures.ListFields()}
-    if result.HasField("cbf_hz"):
-        known["cbf_hz"] = result.cbf_hz
-    if is_judged(result):
-        known["immotile_fraction"] = result.immotile_fraction
-    for name, (code, unit) in QUANTITIES.items():
-        if name in known:
-            yield code, round(known[name] * (100 if unit is _PERCENT else 1), 2), unit
+    for measure, value in known_measures(result).items():
+        ucum = measure.unit.ucum
+        unit = Code(ucum, "no units" if ucum == "1" else ucum, UCUM)
+        yield Code(measure.code, measure.code_meaning), round(value * measure.unit.factor, 2), unit
 
 
 def classes(result: Result) -> Iterator[tuple[Code, Code]]:

@@ -10,6 +10,7 @@ from pydicom.sr.codedict import codes as standard
 
 from cilia.v1.report_pb2 import Report, VideoResult
 from cilia_core.cli.program import printable
+from cilia_core.measures import Result
 from cilia_reports import codes, wording
 
 Group = sr.MeasurementsAndQualitativeEvaluations | sr.PlanarROIMeasurementsAndQualitativeEvaluations
@@ -69,7 +70,7 @@ def _video(
         )
 
 
-def _findings(result: wording.Result, analysis: object, name: str) -> dict[str, Any]:
+def _findings(result: Result, analysis: object, name: str) -> dict[str, Any]:
     return {
         "tracking_identifier": sr.TrackingIdentifier(new_uid(analysis, name), name),
         "measurements": [

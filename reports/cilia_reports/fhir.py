@@ -10,6 +10,7 @@ from typing import Any
 
 from cilia.v1.report_pb2 import Report, VideoResult
 from cilia_core.cohort.identity import stated, text_of
+from cilia_core.measures import Result
 from cilia_reports import codes, wording
 from cilia_reports.identity import Record
 
@@ -64,7 +65,7 @@ def _video(video: VideoResult) -> Json:
     return {name: value for name, value in observed.items() if value}  # FHIR has no empty lists
 
 
-def _values(result: wording.Result) -> Iterator[Json]:
+def _values(result: Result) -> Iterator[Json]:
     for name, value in codes.classes(result):
         yield {"code": _concept(name), "valueCodeableConcept": _concept(value)}
     for name, number, unit in codes.quantities(result):

@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Iterator, Sequence
+from functools import cache
 from html import escape
 from typing import Any
 
@@ -31,9 +32,6 @@ _WIDTH, _HEIGHT = A4[0] - 2 * _MARGIN - 12, A4[1] - 2 * _MARGIN - 12
 _MAX_VIDEOS, _MAX_PICTURES, _MAX_REASONS = 12, 6, 8
 """What two pages hold. The other formats have everything."""
 
-_FONT = TTFont("Vera", "Vera.ttf")
-pdfmetrics.registerFont(_FONT)
-pdfmetrics.registerFont(TTFont("VeraBd", "VeraBd.ttf"))
 _BODY = ParagraphStyle("body", fontName="Vera", fontSize=9, leading=12.5, spaceAfter=2)
 _SMALL = ParagraphStyle("small", _BODY, fontSize=7, leading=9, textColor=HexColor("#4a535e"))
 _HEADING = ParagraphStyle(
@@ -43,6 +41,7 @@ _GRID: list[Any] = [("VALIGN", (0, 0), (-1, -1), "TOP"), ("LEFTPADDING", (0, 0),
 
 
 def to_pdf(report: Report, evidence: Sequence[Evidence]) -> bytes:
+    _register_fonts()
     pages = [list(_summary(report)), list(_pictures(report, evidence)) + list(_provenance(report))]
     # One video fits on one page. A page that long names overfill shrinks, and does not spill.
     pages = [pages[0] + pages[1]] if len(report.videos) == 1 else pages
@@ -65,6 +64,12 @@ def to_pdf(report: Report, evidence: Sequence[Evidence]) -> bytes:
         story += [KeepInFrame(_WIDTH, _HEIGHT, page, mode="shrink"), PageBreak()]
     document.build(story[:-1], footer, footer)
     return file.getvalue()
+
+
+@cache
+def _register_fonts() -> None:
+    for name in "Vera", "VeraBd":
+        pdfmetrics.registerFont(TTFont(name, f"{name}.ttf"))
 
 
 def _summary(report: Report) -> Iterator[Flowable]:
@@ -144,5 +149,5 @@ def _text(text: str, style: ParagraphStyle = _BODY) -> Paragraph:
 
 def _drawable(text: str) -> str:
     """A letter that the font lacks is spelled as its code point, so no two IDs look alike."""
-    known = _FONT.face.charToGlyph
+    known = pdfmetrics.getFont("Vera").face.charToGlyph
     return "".join(c if ord(c) in known and c.isprintable() else f"[U+{ord(c):04X}]" for c in text)

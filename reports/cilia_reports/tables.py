@@ -6,8 +6,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from google.protobuf.message import Message
 
-from cilia.v1.report_pb2 import Measures, Region, Report, VideoResult
-from cilia_reports.wording import is_judged
+from cilia.v1.report_pb2 import Region, Report, VideoResult
+from cilia_core.measures import MEASURES, Result
+from cilia_reports.wording import known_measures
 
 Row = Mapping[str, object]
 _CLASSIFIERS = "histograms", "ar_rotation", "ar_deformation"
@@ -40,7 +41,7 @@ def patient_row(report: Report) -> Row:
     return {
         "patient": report.patient,
         "verdict": report.verdict,
-        **_measurements(report, known=is_judged(report)),
+        **_measurements(report),
         "videos": len(report.videos),
         "videos_set_aside": sum(video.set_aside for video in report.videos),
         "reasons": " ".join(report.reasons),
@@ -55,7 +56,7 @@ def _video_row(report: Report, video: VideoResult) -> Row:
         "video": video.name,
         "set_aside": video.set_aside,
         "findings": " ".join(finding.code for finding in video.findings),
-        **_measurements(video, known=bool(video.regions)),
+        **_measurements(video),
         "regions": len(video.regions),
         **{name: getattr(video, name) for name in facts},
         "pixel_size_um": _optional(video, "pixel_size_um"),
@@ -71,18 +72,14 @@ def _region_row(report: Report, video: VideoResult, number: int, region: Region)
         **{name: getattr(region.box, name) for name in ("x", "y", "width", "height")},
         "area_px": region.area_px,
         "label": region.label,
-        **_measurements(region, known=is_judged(region)),
+        **_measurements(region),
         **{f"score_{name}": region.scores.get(name) for name in _CLASSIFIERS},
     }
 
 
-def _measurements(result: Report | VideoResult | Region, *, known: bool) -> Row:
-    return {
-        "pattern": result.pattern,
-        "cbf_hz": _optional(result, "cbf_hz"),
-        "immotile_fraction": result.immotile_fraction if known else None,
-        **{name: _optional(result.measures, name) for name in Measures.DESCRIPTOR.fields_by_name},
-    }
+def _measurements(result: Result) -> Row:
+    known = known_measures(result)
+    return {"pattern": result.pattern, **{m.field: known.get(m) for m in MEASURES}}
 
 
 def _optional(message: Message, name: str) -> object:

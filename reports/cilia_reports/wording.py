@@ -1,7 +1,8 @@
 """How every format words a Report's numbers."""
 
 from cilia.v1.image_pb2 import Box
-from cilia.v1.report_pb2 import Region, Report, VideoResult
+from cilia.v1.report_pb2 import Report, VideoResult
+from cilia_core.measures import MEASURES, Measure, Result
 from cilia_core.vocabulary import Label, Verdict
 
 DISCLAIMER = (
@@ -15,33 +16,27 @@ VERDICT_COLOURS: dict[str, str] = {
     Verdict.INSUFFICIENT: "#5b6470",
 }
 
-Result = Report | VideoResult | Region
-
 
 def frequency(result: Result) -> str:
     return f"{result.cbf_hz:.1f} Hz" if result.HasField("cbf_hz") else "none measured"
 
 
+def known_measures(result: Result) -> dict[Measure, float]:
+    """The measures that have a value. Older Reports hold a 0 for an unknown immotile share."""
+    values = {measure: measure.get(result) for measure in MEASURES}
+    return {
+        measure: value
+        for measure, value in values.items()
+        if value is not None and (measure.field != "immotile_fraction" or is_judged(result))
+    }
+
+
 def measurements(result: Result) -> dict[str, str]:
-    """Those that could be made, by name."""
-    measures, shown = result.measures, {"Beat frequency": frequency(result)}
-    if measures.HasField("cbf_spread_hz"):
-        shown["Beat frequency"] = f"{result.cbf_hz:.1f} ± {measures.cbf_spread_hz:.1f} Hz"
+    """The measures that have a value, and the pattern, as text by name."""
+    shown = {"Beat frequency": frequency(result)}
     if is_judged(result):
-        shown |= {"Pattern": result.pattern, "Immotile cilia": f"{result.immotile_fraction:.0%}"}
-    wavelength_um = measures.HasField("wavelength_um")
-    for name, field, form in (
-        ("Dyskinetic share", "dyskinetic_fraction", "{:.0%}"),
-        ("Stroke amplitude", "stroke_amplitude", "{:.2f} cilium lengths"),
-        ("Regularity", "regularity", "{:.2f}"),
-        ("Coordination", "coordination", "{:.2f}"),
-        ("Wavelength", "wavelength_um", "{:.0f} µm")
-        if wavelength_um
-        else ("Wavelength", "wavelength", "{:.1f} cilium lengths"),
-    ):
-        if measures.HasField(field):  # type: ignore[arg-type]
-            shown[name] = form.format(getattr(measures, field))
-    return shown
+        shown["Pattern"] = result.pattern
+    return shown | {m.name: m.unit.show(value) for m, value in known_measures(result).items()}
 
 
 def sample(report: Report) -> str:

@@ -3,6 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cilia.v1.report_pb2 import Region, Report
+from cilia_core.model.bundle import Bundle
 from cilia_gateway.verdict import conclude
 
 KINDS = {
@@ -21,7 +22,7 @@ def judged(videos, *, cbf_hz=10, immotile=0, preset="default", **conditions):
         report.videos.add(
             regions=regions, cbf_hz=cbf_hz, immotile_fraction=immotile, set_aside=word.isupper()
         )
-    conclude(report)
+    conclude(report, Bundle.load().calibration.vote)
     return report
 
 

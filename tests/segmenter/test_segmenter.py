@@ -8,7 +8,7 @@ from cilia_core.model.bundle import Bundle
 from cilia_core.model.runtime import load_graph
 from cilia_core.video import Video
 from cilia_core.vocabulary import Device
-from cilia_imaging.footage import Footage
+from cilia_imaging.footage import read_footage
 from cilia_imaging.stills import Still, fringe_width_px
 from cilia_imaging.survey import survey
 from cilia_segmenter.segmenter import LocalSegmenter
@@ -25,7 +25,7 @@ def segment():
         frames = np.ascontiguousarray(frames)
         count, height, width = frames.shape
         video = Video(width, height, count, 300, None, range(count), lambda at: iter(frames[at]))
-        return segmenter.segment(survey(Footage(video, 300)).still)[0].mask
+        return segmenter.segment(survey(read_footage(video, 300)).still)[0].mask
 
     return segment
 

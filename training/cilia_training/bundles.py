@@ -23,6 +23,8 @@ class Trained:
     training: dict[str, Any]
     validation: str
     scores: dict[str, Any] = field(default_factory=dict)
+    calibration: Mapping[str, tuple[float, str]] = field(default_factory=dict)
+    """The values that were fitted with this part, each with a sentence on its origin."""
 
 
 def check_destination(out: Path, base: Bundle) -> None:
@@ -40,8 +42,15 @@ def write_bundle(out: Path, base: Bundle, new: Trained) -> None:
     files = {name: base.read(name) for part in parts.values() for name in part.files}
     hashes = {name: hashlib.sha256(content).hexdigest() for name, content in new.files.items()}
     parts[new.name] = BundlePart(hashes, new.parameters, new.training, new.scores, new.validation)
-    manifest = {"format_version": FORMAT_VERSION} | {n: asdict(parts[n]) for n in sorted(parts)}
-    files |= {**new.files, MANIFEST: (json.dumps(manifest, indent=2) + "\n").encode()}
+    inherited = {name: (v, base.origins[name]) for name, v in base.calibration.values().items()}
+    calibration = {
+        name: {"value": value, "about": about}
+        for name, (value, about) in {**inherited, **new.calibration}.items()
+    }
+    manifest = {"format_version": FORMAT_VERSION, "calibration": calibration}
+    manifest |= {name: asdict(parts[name]) for name in sorted(parts)}
+    text = json.dumps(manifest, indent=2, ensure_ascii=False) + "\n"
+    files |= {**new.files, MANIFEST: text.encode()}
 
     # Everything is on disk before anything is replaced, so a full disk spoils no bundle.
     out.mkdir(parents=True, exist_ok=True)

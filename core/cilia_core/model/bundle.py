@@ -8,9 +8,10 @@ from typing import Any, Self
 
 from cilia.v1.report_pb2 import BundleInfo
 from cilia_core.errors import ModelError
+from cilia_core.model.calibration import Calibration
 from cilia_core.vocabulary import Preset
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST = "manifest.json"
 SHIPPED = Path(__file__).parent / "shipped"
 
@@ -33,6 +34,9 @@ class Bundle:
     id: str
     segmenter: BundlePart
     classifier: BundlePart
+    calibration: Calibration
+    origins: dict[str, str]
+    """For each value of the calibration, what it is and where it came from."""
 
     @classmethod
     def load(cls, folder: Path | None = None) -> Self:
@@ -40,19 +44,31 @@ class Bundle:
         folder = folder or SHIPPED
         try:
             manifest = json.loads((folder / MANIFEST).read_bytes())
-            if manifest["format_version"] != FORMAT_VERSION:
+            digest = hashlib.sha256(json.dumps(manifest, sort_keys=True).encode()).hexdigest()
+            if manifest["format_version"] == 1:
+                manifest = _from_format_1(manifest)
+            elif manifest["format_version"] != FORMAT_VERSION:
                 raise ModelError(
                     f"{folder}: the bundle has format {manifest['format_version']}, and this "
-                    f"version reads format {FORMAT_VERSION}. Upgrade cilia-analyzer."
+                    f"version reads formats up to {FORMAT_VERSION}. Upgrade cilia-analyzer."
                 )
-            digest = hashlib.sha256(json.dumps(manifest, sort_keys=True).encode()).hexdigest()
-            parts = (BundlePart(**manifest[name]) for name in ("segmenter", "classifier"))
-            return cls(folder, digest[:12], *parts)
-        except (OSError, ValueError, KeyError, TypeError):
+            parts = [BundlePart(**manifest[name]) for name in ("segmenter", "classifier")]
+            values, origins = (
+                {name: entry[key] for name, entry in manifest["calibration"].items()}
+                for key in ("value", "about")
+            )
+        except (OSError, ValueError, KeyError, TypeError, AttributeError):
             raise ModelError(
                 f"{folder}: not a model bundle, since its {MANIFEST} is missing or damaged. "
                 "Give a folder that cilia-train wrote."
             ) from None
+        try:
+            calibration = Calibration.from_values(values)
+        except ValueError as error:
+            raise ModelError(
+                f"{folder}: in the calibration of its {MANIFEST}, {error}. Correct that."
+            ) from None
+        return cls(folder, digest[:12], parts[0], parts[1], calibration, origins)
 
     @property
     def info(self) -> BundleInfo:
@@ -71,3 +87,15 @@ class Bundle:
         if hashlib.sha256(content).hexdigest() != expected:
             raise ModelError(f"{path}: missing, or changed since training. Copy the bundle again.")
         return content
+
+
+def _from_format_1(manifest: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 had the first features and no calibration, so it takes that of the shipped bundle.
+
+    The band of doubt belongs to a classifier's own scores, and keeps the values it had then.
+    """
+    calibration = json.loads((SHIPPED / MANIFEST).read_bytes())["calibration"]
+    for name, value in ("label.normal_below_score", -0.3), ("label.abnormal_above_score", 0.25):
+        calibration[name] = {"value": value, "about": "Fixed for every bundle of format 1."}
+    manifest["classifier"]["parameters"]["features"] = 1
+    return manifest | {"calibration": calibration}

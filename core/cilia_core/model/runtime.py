@@ -7,6 +7,7 @@ import sys
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import redirect_stdout
 from functools import cache
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -16,10 +17,8 @@ from cilia_core.errors import ModelError
 from cilia_core.model.bundle import Bundle
 from cilia_core.vocabulary import Device
 
-# Official builds send telemetry unless this is set before their first import.
-os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-
-import onnxruntime as ort
+if TYPE_CHECKING:
+    import onnxruntime as ort
 
 CPU, CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
 PROBE_TOLERANCE = 2e-3
@@ -29,7 +28,7 @@ PROBE_TOLERANCE = 2e-3
 class Graph:
     """An ONNX graph on one device. Threads may call it at the same time."""
 
-    def __init__(self, session: ort.InferenceSession, outputs: Sequence[str] = ()) -> None:
+    def __init__(self, session: "ort.InferenceSession", outputs: Sequence[str] = ()) -> None:
         session.disable_fallback()
         self._session = session
         self._outputs = list(outputs) or [output.name for output in session.get_outputs()]
@@ -42,8 +41,17 @@ class Graph:
         return Graph(self._session, outputs)
 
 
-def session_options(threads: int | None = None) -> ort.SessionOptions:
-    options = ort.SessionOptions()
+@cache
+def onnx_runtime() -> Any:
+    """The library. Its official builds send telemetry unless that is off before they load."""
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    import onnxruntime
+
+    return onnxruntime
+
+
+def session_options(threads: int | None = None) -> "ort.SessionOptions":
+    options = onnx_runtime().SessionOptions()
     options.intra_op_num_threads = threads or available_cores()
     options.log_severity_level = 4  # failures are raised as well
     # Idle threads would otherwise spin, and take the cores from the stage that follows.
@@ -52,7 +60,7 @@ def session_options(threads: int | None = None) -> ort.SessionOptions:
 
 
 def cpu_graph(model: bytes, threads: int | None = None) -> Graph:
-    return Graph(ort.InferenceSession(model, session_options(threads), providers=[CPU]))
+    return Graph(onnx_runtime().InferenceSession(model, session_options(threads), providers=[CPU]))
 
 
 def load_graph(bundle: Bundle, name: str, device: Device, *, threads: int | None = None) -> Graph:
@@ -100,7 +108,7 @@ def _cuda_graph(model: bytes) -> Graph:
     # TF32 keeps 10 bits of mantissa, too few for the differences that flow is made of.
     cuda = CUDA, {"use_tf32": 0, "cudnn_conv_algo_search": "HEURISTIC"}
     try:
-        session = ort.InferenceSession(
+        session = onnx_runtime().InferenceSession(
             model, session_options(), providers=[cuda, CPU], enable_fallback=False
         )
     except Exception as error:  # ONNX Runtime's errors share no narrower base
@@ -119,8 +127,8 @@ def _load_cuda() -> str | None:
         return "no NVIDIA driver is installed"
     if driver.cuInit(0) != 0:
         return "the NVIDIA driver finds no GPU"
-    if CUDA not in ort.get_available_providers():
+    if CUDA not in onnx_runtime().get_available_providers():
         return "this build of ONNX Runtime has no CUDA provider"
     with redirect_stdout(io.StringIO()):  # it prints what it misses, and stdout is for results
-        ort.preload_dlls()
+        onnx_runtime().preload_dlls()
     return None

@@ -40,6 +40,11 @@ class MotionServiceStub:
                 request_serializer=cilia_dot_v1_dot_motion__pb2.AnalyzeRegionRequest.SerializeToString,
                 response_deserializer=cilia_dot_v1_dot_motion__pb2.AnalyzeRegionResponse.FromString,
                 _registered_method=True)
+        self.DescribeBundle = channel.unary_unary(
+                '/cilia.v1.MotionService/DescribeBundle',
+                request_serializer=cilia_dot_v1_dot_motion__pb2.DescribeBundleRequest.SerializeToString,
+                response_deserializer=cilia_dot_v1_dot_motion__pb2.DescribeBundleResponse.FromString,
+                _registered_method=True)
 
 
 class MotionServiceServicer:
@@ -53,6 +58,13 @@ class MotionServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def DescribeBundle(self, request, context):
+        """Says which bundle is served, and gives the calibration that a gateway must judge by.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_MotionServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -60,6 +72,11 @@ def add_MotionServiceServicer_to_server(servicer, server):
                     servicer.AnalyzeRegion,
                     request_deserializer=cilia_dot_v1_dot_motion__pb2.AnalyzeRegionRequest.FromString,
                     response_serializer=cilia_dot_v1_dot_motion__pb2.AnalyzeRegionResponse.SerializeToString,
+            ),
+            'DescribeBundle': grpc.unary_unary_rpc_method_handler(
+                    servicer.DescribeBundle,
+                    request_deserializer=cilia_dot_v1_dot_motion__pb2.DescribeBundleRequest.FromString,
+                    response_serializer=cilia_dot_v1_dot_motion__pb2.DescribeBundleResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -90,6 +107,33 @@ class MotionService:
             '/cilia.v1.MotionService/AnalyzeRegion',
             cilia_dot_v1_dot_motion__pb2.AnalyzeRegionRequest.SerializeToString,
             cilia_dot_v1_dot_motion__pb2.AnalyzeRegionResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def DescribeBundle(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/cilia.v1.MotionService/DescribeBundle',
+            cilia_dot_v1_dot_motion__pb2.DescribeBundleRequest.SerializeToString,
+            cilia_dot_v1_dot_motion__pb2.DescribeBundleResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -35,6 +35,8 @@ class MotionServiceStub:
     def __new__(cls, channel: _aio.Channel) -> MotionServiceAsyncStub: ...
     AnalyzeRegion: _grpc.UnaryUnaryMultiCallable[_motion_pb2.AnalyzeRegionRequest, _motion_pb2.AnalyzeRegionResponse]
     """Runs optical flow, the beat measurements and the SVMs on one clip."""
+    DescribeBundle: _grpc.UnaryUnaryMultiCallable[_motion_pb2.DescribeBundleRequest, _motion_pb2.DescribeBundleResponse]
+    """Says which bundle is served, and gives the calibration that a gateway must judge by."""
 
 @_typing.type_check_only
 class MotionServiceAsyncStub(MotionServiceStub):
@@ -43,6 +45,8 @@ class MotionServiceAsyncStub(MotionServiceStub):
     def __init__(self, channel: _aio.Channel) -> None: ...
     AnalyzeRegion: _aio.UnaryUnaryMultiCallable[_motion_pb2.AnalyzeRegionRequest, _motion_pb2.AnalyzeRegionResponse]  # type: ignore[assignment]
     """Runs optical flow, the beat measurements and the SVMs on one clip."""
+    DescribeBundle: _aio.UnaryUnaryMultiCallable[_motion_pb2.DescribeBundleRequest, _motion_pb2.DescribeBundleResponse]  # type: ignore[assignment]
+    """Says which bundle is served, and gives the calibration that a gateway must judge by."""
 
 class MotionServiceServicer(metaclass=_abc_1.ABCMeta):
     """Measures and classifies the beat in a region. Stateless."""
@@ -54,5 +58,13 @@ class MotionServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_motion_pb2.AnalyzeRegionResponse, _abc.Awaitable[_motion_pb2.AnalyzeRegionResponse]]:
         """Runs optical flow, the beat measurements and the SVMs on one clip."""
+
+    @_abc_1.abstractmethod
+    def DescribeBundle(
+        self,
+        request: _motion_pb2.DescribeBundleRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_motion_pb2.DescribeBundleResponse, _abc.Awaitable[_motion_pb2.DescribeBundleResponse]]:
+        """Says which bundle is served, and gives the calibration that a gateway must judge by."""
 
 def add_MotionServiceServicer_to_server(servicer: MotionServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

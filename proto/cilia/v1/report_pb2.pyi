@@ -226,6 +226,7 @@ class VideoResult(_message.Message):
     SHA256_FIELD_NUMBER: _builtins.int
     REGIONS_CHOSEN_FIELD_NUMBER: _builtins.int
     REGION_EDITS_FIELD_NUMBER: _builtins.int
+    VIEW_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """The name of the file or folder, with its subfolders within the path that was given."""
     width: _builtins.int
@@ -260,6 +261,8 @@ class VideoResult(_message.Message):
     """The SHA-256 of its file in hexadecimal, or of its files end to end, in order."""
     regions_chosen: _builtins.bool
     """Whether the user chose its regions."""
+    view: _builtins.str
+    """"side" or "top". Empty where no cilia were found."""
     @_builtins.property
     def measures(self) -> Global___Measures:
         """The other measurements, as means of the regions by area."""
@@ -300,10 +303,11 @@ class VideoResult(_message.Message):
         sha256: _builtins.str = ...,
         regions_chosen: _builtins.bool = ...,
         region_edits: _abc.Iterable[Global___RegionEdit] | None = ...,
+        view: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_cbf_hz", b"_cbf_hz", "_cilium_length_px", b"_cilium_length_px", "_pixel_size_um", b"_pixel_size_um", "cbf_hz", b"cbf_hz", "cilium_length_px", b"cilium_length_px", "measures", b"measures", "pixel_size_um", b"pixel_size_um"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cbf_hz", b"_cbf_hz", "_cilium_length_px", b"_cilium_length_px", "_pixel_size_um", b"_pixel_size_um", "cbf_hz", b"cbf_hz", "cilia_fraction", b"cilia_fraction", "cilium_length_px", b"cilium_length_px", "findings", b"findings", "first_frame", b"first_frame", "fps", b"fps", "fps_source", b"fps_source", "frames", b"frames", "height", b"height", "immotile_fraction", b"immotile_fraction", "last_frame", b"last_frame", "measures", b"measures", "name", b"name", "pattern", b"pattern", "pixel_size_um", b"pixel_size_um", "region_edits", b"region_edits", "regions", b"regions", "regions_chosen", b"regions_chosen", "set_aside", b"set_aside", "sha256", b"sha256", "width", b"width"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cbf_hz", b"_cbf_hz", "_cilium_length_px", b"_cilium_length_px", "_pixel_size_um", b"_pixel_size_um", "cbf_hz", b"cbf_hz", "cilia_fraction", b"cilia_fraction", "cilium_length_px", b"cilium_length_px", "findings", b"findings", "first_frame", b"first_frame", "fps", b"fps", "fps_source", b"fps_source", "frames", b"frames", "height", b"height", "immotile_fraction", b"immotile_fraction", "last_frame", b"last_frame", "measures", b"measures", "name", b"name", "pattern", b"pattern", "pixel_size_um", b"pixel_size_um", "region_edits", b"region_edits", "regions", b"regions", "regions_chosen", b"regions_chosen", "set_aside", b"set_aside", "sha256", b"sha256", "view", b"view", "width", b"width"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__cbf_hz: _TypeAlias = _typing.Literal["cbf_hz"]  # noqa: Y015
     _WhichOneofArgType__cbf_hz: _TypeAlias = _typing.Literal["_cbf_hz", b"_cbf_hz"]  # noqa: Y015
@@ -507,25 +511,29 @@ Global___Measures: _TypeAlias = Measures  # noqa: Y015
 
 @_typing.final
 class Finding(_message.Message):
-    """A fault in a recording."""
+    """Something about a recording that bears on its result."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     CODE_FIELD_NUMBER: _builtins.int
     MESSAGE_FIELD_NUMBER: _builtins.int
+    PREVENTS_FIELD_NUMBER: _builtins.int
     code: _builtins.str
     """A stable name, such as "tissue-motion". docs/verdict.md lists them."""
     message: _builtins.str
     """What was found and what to do, in a sentence or two."""
+    prevents: _builtins.str
+    """What it keeps from being measured: "nothing", "stroke", "frequency" or "anything"."""
     def __init__(
         self,
         *,
         code: _builtins.str = ...,
         message: _builtins.str = ...,
+        prevents: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["code", b"code", "message", b"message"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["code", b"code", "message", b"message", "prevents", b"prevents"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

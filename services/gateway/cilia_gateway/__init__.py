@@ -1,1 +1,11 @@
-"""From a patient's videos to a Report."""
+"""From a patient's videos to a Report.
+
+`Pipeline` turns each video into a frozen `VideoAnalysis`, and `build_report` is a pure function of
+those. These names are all that other packages, apart from the host, may use.
+"""
+
+from cilia_gateway.analysis import VideoAnalysis
+from cilia_gateway.pipeline import Pipeline
+from cilia_gateway.report import build_report
+
+__all__ = ["Pipeline", "VideoAnalysis", "build_report"]

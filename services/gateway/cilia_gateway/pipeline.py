@@ -1,31 +1,27 @@
-"""A patient's videos to a Report: read, segment, stabilise, classify, vote."""
+"""A patient's videos to a Report: each video is analysed on its own, and then they vote."""
 
 import math
 import time
-from collections.abc import Generator, Iterator, Sequence
-
-import numpy as np
+from collections.abc import Generator, Sequence
+from dataclasses import replace
 
 from cilia.v1.gateway_pb2 import AnalyzeOptions, AnalyzeResponse, Progress
-from cilia.v1.report_pb2 import Conditions, Provenance, Report, Worker
+from cilia.v1.report_pb2 import Conditions, Provenance, Worker
 from cilia_core import __version__
 from cilia_core.cohort.identity import open_patient
 from cilia_core.cores import available_cores
 from cilia_core.errors import InputError, ServiceError
+from cilia_core.model.calibration import QualityLimits
 from cilia_core.pool import Pool
 from cilia_core.video.sources import Source
-from cilia_core.vocabulary import Sample
-from cilia_gateway.evidence import evidence
-from cilia_gateway.preparation import Preparation
-from cilia_gateway.summary import video_result
-from cilia_gateway.verdict import conclude
+from cilia_core.vocabulary import Prevents, Sample
+from cilia_gateway.analysis import VideoAnalysis
+from cilia_gateway.report import build_report
+from cilia_gateway.stages import Crew, analyse_video
 from cilia_gateway.workers import MotionAnalyzer, Segmenter
-from cilia_imaging.clips import ClipResult
-from cilia_imaging.quality import DUPLICATE
+from cilia_imaging.quality import finding
 from cilia_imaging.rois import check_rois
-from cilia_imaging.stills import Still
 
-REPORT_FORMAT_VERSION = 1
 MAX_VIDEOS = 200
 
 
@@ -34,59 +30,53 @@ class Pipeline:
         self, segmenter: Segmenter, motion: MotionAnalyzer, *, in_flight: int | None = None
     ) -> None:
         """`in_flight` is for a remote `motion`: how many regions it gets at a time."""
-        self._segmenter, self._motion = segmenter, motion
         self._pool = Pool(max(1, available_cores() - 1))  # the caller takes the last core
         self._asking = Pool(in_flight) if in_flight else self._pool
+        self._crew = Crew(segmenter, motion, self._pool.map, self._asking.map)
 
     def analyze(
         self, sources: Sequence[Source], options: AnalyzeOptions
     ) -> Generator[AnalyzeResponse]:
-        """Yields progress and then the Report. Closing the generator stops the work."""
+        """Yields progress, any evidence and then the Report. Closing the generator stops work."""
         _check_request(sources, options.conditions)
-        videos = open_patient(sources)  # a bad file fails at once
+        calibration, worker = self._crew.motion.describe()
+        analyses = []
+        for event in self.analyze_videos(sources, calibration.quality, evidence=options.evidence):
+            if isinstance(event, Progress):
+                yield AnalyzeResponse(progress=event)
+                continue
+            for picture in event.evidence:
+                response = AnalyzeResponse(evidence=picture)
+                response.evidence.video = len(analyses)
+                yield response
+            analyses.append(replace(event, evidence=()))
+        provenance = _provenance([worker, *(w for analysis in analyses for w in analysis.workers)])
+        yield AnalyzeResponse(report=build_report(analyses, options, provenance, calibration.vote))
+
+    def analyze_videos(
+        self, sources: Sequence[Source], limits: QualityLimits, *, evidence: bool = False
+    ) -> Generator[Progress | VideoAnalysis]:
+        """Yields the progress of each video in turn, and then its analysis."""
+        videos = open_patient(sources)  # a bad file fails before any work is done
         for source, video in zip(sources, videos, strict=True):
             check_rois(source, video)
-
-        report = Report(
-            format_version=REPORT_FORMAT_VERSION,
-            patient=options.patient,
-            conditions=options.conditions,
-        )
-        workers: list[Worker] = []
+        earlier: dict[object, dict[str, VideoAnalysis]] = {}
         for index, (source, video) in enumerate(zip(sources, videos, strict=True)):
             digest = self._pool.begin(source.sha256)
-            prepared = Preparation(video, source.rois, self._pool.map)
-            results: list[ClipResult] = []
-            for stage in _timed(self._stages(prepared, results, workers), report):
-                yield AnalyzeResponse(
-                    progress=Progress(video=index, videos=len(videos), stage=stage)
-                )
-            sha256 = digest()
-            if any(earlier.sha256 == sha256 for earlier in report.videos):
-                prepared.faults.append(DUPLICATE)
-            report.videos.append(video_result(source.name, prepared, results))
-            report.videos[-1].sha256 = sha256
-            if options.evidence:
-                yield from (AnalyzeResponse(evidence=e) for e in evidence(index, prepared, results))
-
-        report.provenance.CopyFrom(_provenance(workers) if workers else self.describe())
-        conclude(report)
-        yield AnalyzeResponse(report=report)
-
-    def _stages(
-        self, prepared: Preparation, results: list[ClipResult], workers: list[Worker]
-    ) -> Iterator[str]:
-        """Yields the name of each stage as it begins, and adds to the two lists."""
-        yield from prepared.run(self._segmenter)
-        yield "classify"
-        answers = self._asking.map(self._motion.analyze, [cut.clip for cut in prepared.cuts])
-        results += [result for result, _ in answers]
-        workers += filter(None, [prepared.segmenter, *(worker for _, worker in answers)])
+            # Hashing overlaps the analysis, unless this could be a copy of an earlier video.
+            alike = earlier.setdefault(_outline(source), {})
+            if alike and (original := alike.get(digest())):
+                yield _duplicate(original, source)
+                continue
+            stages = analyse_video(source, video, self._crew, limits, evidence=evidence)
+            analysis = yield from _timed(stages, Progress(video=index, videos=len(videos)))
+            analysis = replace(analysis, sha256=digest())
+            alike[analysis.sha256] = replace(analysis, evidence=analysis.evidence[:1])
+            yield analysis
 
     def describe(self) -> Provenance:
-        """The bundle and device now in use, as the segmenter answers for one blank pixel."""
-        blank = np.zeros((1, 1), np.uint8)
-        return _provenance([self._segmenter.segment(Still(blank, blank))[1]])
+        """The bundle and device now in use."""
+        return _provenance([self._crew.motion.describe()[1]])
 
     def close(self) -> None:
         self._pool.close()
@@ -105,14 +95,39 @@ def _check_request(sources: Sequence[Source], conditions: Conditions) -> None:
         raise InputError(f"The sample must be {' or '.join(Sample)}.")
 
 
-def _timed(stages: Iterator[str], report: Report) -> Iterator[str]:
-    """A stage lasts from when its name is taken until the next is given."""
-    stage: str | None = next(stages)
-    while stage:
-        yield stage
+def _outline(source: Source) -> object:
+    """What two copies of a video have in common, short of their hash."""
+    size = sum(part.path.stat().st_size for part in source.parts)
+    return size, getattr(source, "identity_within_file", None)
+
+
+def _duplicate(original: VideoAnalysis, source: Source) -> VideoAnalysis:
+    copy = finding("duplicate", "It is a copy of an earlier video.", Prevents.ANYTHING)
+    return VideoAnalysis(
+        source.name,
+        original.recording,
+        (copy,),
+        regions_chosen=False,
+        sha256=original.sha256,
+        evidence=original.evidence,
+    )
+
+
+def _timed(
+    stages: Generator[str, None, VideoAnalysis], at: Progress
+) -> Generator[Progress, None, VideoAnalysis]:
+    """Reports each stage as it begins, and adds their durations to the analysis."""
+    timings_s: dict[str, float] = {}
+    stage = next(stages)
+    while True:
+        yield Progress(video=at.video, videos=at.videos, stage=stage)
         started = time.perf_counter()
-        finished, stage = stage, next(stages, None)
-        report.timings_s[finished] += time.perf_counter() - started
+        try:
+            following = next(stages)
+        except StopIteration as end:
+            analysis: VideoAnalysis = end.value
+            return replace(analysis, timings_s=timings_s | {stage: time.perf_counter() - started})
+        timings_s[stage], stage = time.perf_counter() - started, following
 
 
 def _provenance(workers: Sequence[Worker]) -> Provenance:

@@ -7,11 +7,13 @@ from typing import TypeVar
 import grpc
 import numpy as np
 
-from cilia.v1.motion_pb2 import AnalyzeRegionRequest
+from cilia.v1.motion_pb2 import AnalyzeRegionRequest, DescribeBundleRequest
 from cilia.v1.motion_pb2_grpc import MotionServiceStub
 from cilia.v1.report_pb2 import Worker
 from cilia.v1.segmenter_pb2 import SegmentRequest
 from cilia.v1.segmenter_pb2_grpc import SegmenterServiceStub
+from cilia_core.errors import ServiceError
+from cilia_core.model.calibration import Calibration
 from cilia_core.rpc.calls import CURRENT, Abandoned, Call
 from cilia_core.rpc.connection import Connection
 from cilia_core.rpc.security import Security
@@ -52,6 +54,16 @@ class RemoteMotionAnalyzer:
             unpack(response.frequency_map),
         )
         return ClipResult(response.region, spectrum, frequencies), response.worker
+
+    def describe(self) -> tuple[Calibration, Worker]:
+        response = _ask(self._connection, self._stub.DescribeBundle, DescribeBundleRequest())
+        try:
+            return Calibration.from_values(response.calibration), response.worker
+        except ValueError as error:
+            raise ServiceError(
+                f"The motion service is of another version: in its calibration, {error}. "
+                "Run the same version of all three services."
+            ) from None
 
 
 def _ask(

@@ -2,52 +2,44 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from dataclasses import asdict
 from statistics import fmean, median
 
 import numpy as np
 
-from cilia.v1.report_pb2 import Finding, Measures, Region, Report, VideoResult
+from cilia.v1.report_pb2 import Region, Report, VideoResult
+from cilia_core.measures import MEASURES, Pooling, Result
 from cilia_core.vocabulary import BeatPattern, Label
-from cilia_gateway.preparation import Preparation
+from cilia_gateway.analysis import MeasuredClip, VideoAnalysis
 from cilia_imaging.clips import ClipResult
-from cilia_imaging.quality import check_stillness
+from cilia_imaging.quality import sets_aside
 from cilia_imaging.regions import CILIUM_LENGTH_UM
 from cilia_imaging.spectra import beat_frequency, spread_hz
 
 
-def video_result(name: str, prepared: Preparation, results: Sequence[ClipResult]) -> VideoResult:
-    video, footage, faults = prepared.video, prepared.footage, list(prepared.faults)
-    if results and not prepared.set_aside:
-        shares_still = [result.region.immotile_fraction for result in results]
-        still = fmean(shares_still, [cut.area_px for cut in prepared.cuts])
-        faults += check_stillness(still, prepared.striation)
+def video_result(analysis: VideoAnalysis) -> VideoResult:
     result = VideoResult(
-        name=name,
-        width=video.width,
-        height=video.height,
-        frames=video.frames,
-        fps=video.fps or 0,
-        fps_source=video.fps_source or "",
-        pixel_size_um=video.pixel_size_um,
-        first_frame=footage.indices[0],
-        last_frame=footage.indices[-1],
-        findings=[Finding(code=fault.code, message=fault.message) for fault in faults],
-        set_aside=any(fault.sets_aside for fault in faults),
-        cilia_fraction=0 if prepared.cilia is None else prepared.cilia.mean(),
-        cilium_length_px=prepared.length_px,
+        name=analysis.name,
+        **asdict(analysis.recording),
+        sha256=analysis.sha256,
+        findings=analysis.findings,
+        set_aside=sets_aside(analysis.findings),
+        view=analysis.view or "",
+        cilia_fraction=analysis.cilia_fraction,
+        cilium_length_px=analysis.length_px,
         pattern=BeatPattern.UNDETERMINED,
-        regions_chosen=bool(prepared.rois),
+        regions_chosen=analysis.regions_chosen,
     )
-    calibrated = video.pixel_size_um and all(f.code != "pixel-size" for f in faults)
-    for box, members in prepared.regions():
-        region = _region([prepared.cuts[i].area_px for i in members], [results[i] for i in members])
-        region.box.CopyFrom(box)
+    calibrated = result.pixel_size_um and all(f.code != "pixel-size" for f in analysis.findings)
+    for measured in analysis.regions:
+        region = _region(measured.clips)
+        region.box.CopyFrom(measured.box)
         if calibrated and region.measures.HasField("wavelength"):
             region.measures.wavelength_um = region.measures.wavelength * CILIUM_LENGTH_UM
-        if result.set_aside:
+        if result.set_aside or not any(clip.in_profile for clip in measured.clips):
             _withhold(region)
         result.regions.append(region)
-    if not results:
+    if not (results := [clip.result for region in analysis.regions for clip in region.clips]):
         return result
 
     _pool(result, result.regions, [region.area_px for region in result.regions])
@@ -76,7 +68,8 @@ def label_shares(video: VideoResult) -> dict[Label, float]:
     }
 
 
-def _region(areas_px: Sequence[int], results: Sequence[ClipResult]) -> Region:
+def _region(clips: Sequence[MeasuredClip]) -> Region:
+    areas_px, results = [clip.area_px for clip in clips], [clip.result for clip in clips]
     region = Region(area_px=sum(areas_px), label=Label.UNCERTAIN, pattern=BeatPattern.UNDETERMINED)
     parts = [result.region for result in results]
     if len(parts) == 1:
@@ -98,20 +91,21 @@ def _withhold(region: Region) -> None:
     if region.pattern != BeatPattern.CIRCULAR:
         region.pattern = BeatPattern.UNDETERMINED
     region.ClearField("scores")
-    region.measures.ClearField("stroke_amplitude")
+    for measure in MEASURES:
+        if measure.of_stroke:
+            measure.set(region, None)
 
 
 def _pool(
-    whole: Region | VideoResult | Report,
+    whole: Result,
     parts: Iterable[Region | VideoResult],
     weights: Sequence[int],
 ) -> None:
     weighted = list(zip(parts, weights, strict=True))
-    whole.immotile_fraction = sum(p.immotile_fraction * w for p, w in weighted) / sum(weights)
-    for name in Measures.DESCRIPTOR.fields_by_name:
-        known = [(getattr(p.measures, name), w) for p, w in weighted if p.measures.HasField(name)]  # type: ignore[arg-type]
-        if known:
-            setattr(whole.measures, name, sum(v * w for v, w in known) / sum(w for _, w in known))
+    for measure in MEASURES:
+        known = [(v, w) for part, w in weighted if (v := measure.get(part)) is not None]
+        if known and measure.pooling is not Pooling.SPECTRUM:
+            measure.set(whole, sum(v * w for v, w in known) / sum(w for _, w in known))
     named = [(part.pattern, w) for part, w in weighted if part.pattern != BeatPattern.UNDETERMINED]
     if 3 * sum(w for _, w in named) < sum(weights):
         named = []

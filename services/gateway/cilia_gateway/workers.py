@@ -3,6 +3,7 @@
 from typing import Protocol
 
 from cilia.v1.report_pb2 import Worker
+from cilia_core.model.calibration import Calibration
 from cilia_imaging.clips import Clip, ClipResult
 from cilia_imaging.stills import Segmentation, Still
 
@@ -15,3 +16,6 @@ class Segmenter(Protocol):
 class MotionAnalyzer(Protocol):
     def analyze(self, clip: Clip) -> tuple[ClipResult, Worker]:
         """The measures and class of a region, and who made them."""
+
+    def describe(self) -> tuple[Calibration, Worker]:
+        """The calibration of its bundle, and who serves that."""

@@ -4,6 +4,7 @@ import numpy as np
 
 from cilia.v1.report_pb2 import Measures, Region, Worker
 from cilia_core.model.bundle import Bundle
+from cilia_core.model.calibration import Calibration, LabelRule
 from cilia_core.model.runtime import CPU, load_graph
 from cilia_core.vocabulary import Device, Preset
 from cilia_imaging.clips import CLIP_SIZE_PX, Clip, ClipResult
@@ -21,15 +22,17 @@ class LocalMotionAnalyzer:
     def __init__(self, bundle: Bundle, device: Device) -> None:
         graph = load_graph(bundle, "flow", device, threads=1).giving(*FIELDS)
         self._front_end = graph if graph.provider == CPU else SharedFlow(graph)
-        self._classifiers = Classifiers(bundle)
-        self._preset = Preset(bundle.classifier.parameters["preset"])
-        self._min_likeness: float = bundle.classifier.parameters["min_likeness"]
+        self._classifiers, self._calibration = Classifiers(bundle), bundle.calibration
         self._worker = Worker(bundle=bundle.info, device=self._front_end.provider)
 
     def analyze(self, clip: Clip) -> tuple[ClipResult, Worker]:
-        description = describe(clip, self._front_end, self._preset)
+        description = describe(clip, self._front_end, self._classifiers.preset)
         scores = self._classifiers(description.features) if description.features else None
-        return judge(description, scores, self._preset, self._min_likeness), self._worker
+        preset, rule = self._classifiers.preset, self._calibration.label
+        return judge(description, scores, preset, rule), self._worker
+
+    def describe(self) -> tuple[Calibration, Worker]:
+        return self._calibration, self._worker
 
     def warm_up(self) -> None:
         """Run once on stripes that sway at 10 Hz, which reach every graph."""
@@ -38,15 +41,15 @@ class LocalMotionAnalyzer:
 
 
 def judge(
-    description: Description, scores: Scores | None, preset: Preset, min_likeness: float
+    description: Description, scores: Scores | None, preset: Preset, rule: LabelRule
 ) -> ClipResult:
     rhythm, stroke = description.rhythm, description.stroke
-    familiar = scores is not None and scores.likeness >= min_likeness
+    familiar = scores is not None and scores.familiar
     decisions = scores.decisions if scores else {}
-    label = label_region(description, decisions[HISTOGRAMS] if familiar else None, preset)
+    label = label_region(description, decisions[HISTOGRAMS] if familiar else None, preset, rule)
     region = Region(
         label=label,
-        pattern=name_pattern(description, label),
+        pattern=name_pattern(description, label, rule),
         cbf_hz=rhythm.cbf_hz,
         immotile_fraction=description.immotile_fraction,
         scores=decisions,

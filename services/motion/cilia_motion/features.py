@@ -12,11 +12,29 @@ from cilia_imaging.spectra import FREQUENCIES_HZ
 from cilia_motion.activity import find_activity
 from cilia_motion.autoregression import busiest_patch
 from cilia_motion.flow import FrontEnd, compute_flow
-from cilia_motion.histograms import PAPER_MAX_HZ, histogram, paper_histograms
+from cilia_motion.histograms import (
+    FREQUENCY_BINS,
+    MAGNITUDE_BINS,
+    PAPER_MAX_HZ,
+    histogram,
+    paper_histograms,
+)
 from cilia_motion.pruning import prune
 from cilia_motion.rhythm import Rhythm, find_rhythm
 from cilia_motion.stroke import Stroke, measure_stroke
 
+FEATURES_VERSION = 1
+"""Rises whenever a feature changes its meaning, since a classifier fits only its own features."""
+_PAPER_BINS = {
+    "rotation_magnitude": MAGNITUDE_BINS,
+    "deformation_magnitude": MAGNITUDE_BINS,
+    "rotation_frequency": FREQUENCY_BINS,
+    "deformation_frequency": FREQUENCY_BINS,
+}
+HISTOGRAM_BINS = {
+    Preset.PAPER: _PAPER_BINS,
+    Preset.DEFAULT: _PAPER_BINS | {"excursion": 16, "motility": 8},
+}
 MIN_MOVING_SHARE = 0.25
 """A region with less than this in motion is immotile, and has no beat to describe."""
 _REFERENCE_HZ = 10

@@ -3,7 +3,12 @@
 import grpc
 import numpy as np
 
-from cilia.v1.motion_pb2 import AnalyzeRegionRequest, AnalyzeRegionResponse
+from cilia.v1.motion_pb2 import (
+    AnalyzeRegionRequest,
+    AnalyzeRegionResponse,
+    DescribeBundleRequest,
+    DescribeBundleResponse,
+)
 from cilia.v1.motion_pb2_grpc import MotionServiceServicer
 from cilia_core.errors import InputError
 from cilia_core.rpc.admission import Queue
@@ -27,6 +32,13 @@ class MotionServicer(MotionServiceServicer):
             frequency_map=pack(result.frequency_map),
             worker=worker,
         )
+
+    def DescribeBundle(
+        self, request: DescribeBundleRequest, context: grpc.ServicerContext
+    ) -> DescribeBundleResponse:
+        with self._queue.answering("DescribeBundle", context):
+            calibration, worker = self._analyzer.describe()
+        return DescribeBundleResponse(worker=worker, calibration=calibration.values())
 
 
 def _clip(request: AnalyzeRegionRequest) -> Clip:

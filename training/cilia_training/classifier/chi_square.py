@@ -92,4 +92,8 @@ def _convert(scope: Any, operator: Any, container: Any) -> None:
         output.add_to(scope, container)
 
 
-update_registered_converter(ChiSquareSVM, "ChiSquareSVM", lambda _: None, _convert, parser=_parse)
+def register_converter() -> None:
+    """Teach skl2onnx, which cannot convert a precomputed kernel, to convert this estimator."""
+    update_registered_converter(
+        ChiSquareSVM, "ChiSquareSVM", lambda _: None, _convert, parser=_parse
+    )

@@ -9,7 +9,7 @@ from cilia_core.cli.program import tracked
 from cilia_core.cohort.reading import read_cohort
 from cilia_core.model.bundle import Bundle
 from cilia_core.vocabulary import Device, Label, Preset
-from cilia_gateway.pipeline import Pipeline
+from cilia_gateway import Pipeline
 from cilia_imaging.clips import CLIP_SIZE_PX
 from cilia_motion.analyzer import LocalMotionAnalyzer
 from cilia_segmenter.segmenter import LocalSegmenter
@@ -40,13 +40,17 @@ def train(
     flow = FlowParameters()
     front_end = export_front_end(CLIP_SIZE_PX, flow)
     described = describe_cohort(patients, base, front_end["flow.onnx"], preset)
-    cases = list(tracked(described, len(patients), "Measuring"))
-    check_classes([case.abnormal for case in cases if case.beating], "Cilia were seen to beat in")
+    measured = list(tracked(described, len(patients), "Measuring"))
+    check_classes(
+        [patient.abnormal for patient in measured if patient.beating], "Cilia were seen to beat in"
+    )
 
-    folds = usable_folds(cases, folds)
-    by_fold = cross_validate(cases, preset, folds=folds, repeats=repeats, seed=seed)
+    folds = usable_folds(measured, folds)
+    by_fold = cross_validate(
+        measured, preset, base.calibration, folds=folds, repeats=repeats, seed=seed
+    )
     outcomes = [o for fold in tracked(by_fold, folds * repeats, "Cross-validating") for o in fold]
-    regions = Regions.of(cases)
+    regions = Regions.of(measured)
     fitted = fit_classifiers(regions, preset, seed)
     training = {
         "data": data,
@@ -56,7 +60,7 @@ def train(
         "flow": asdict(flow),
     }
     part = classifier_part(
-        fitted, cases, outcomes, preset=preset, front_end=front_end, training=training
+        fitted, measured, outcomes, preset=preset, front_end=front_end, training=training
     )
     write_bundle(out, base, part)
 
@@ -66,7 +70,7 @@ def train(
     plots.plot_bases(regions, figures / "ar-bases.png")
     if outcomes:
         plots.plot_roc(outcomes, figures / "roc.png")
-        _print(f"{len(cases)} patients, {repeats} × {folds}-fold cross-validation", outcomes)
+        _print(f"{len(measured)} patients, {repeats} × {folds}-fold cross-validation", outcomes)
 
 
 def evaluate(cohort: Path, bundle: Bundle, roc: Path) -> None:

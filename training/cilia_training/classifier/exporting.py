@@ -11,6 +11,7 @@ from skl2onnx.common.data_types import FloatTensorType
 
 from cilia_core.arrays import Array
 from cilia_motion.classifiers import AR_MODELS, HISTOGRAMS
+from cilia_training.classifier.chi_square import register_converter
 from cilia_training.classifier.fitting import Fitted, Regions
 from cilia_training.export import OPSET, checked_files
 
@@ -21,6 +22,7 @@ def export_classifiers(fitted: Fitted, regions: Regions) -> dict[str, bytes]:
     probes = regions[np.linspace(0, len(regions.features) - 1, _PROBES).astype(int)]
     vectors = probes.vectors()
     score, likeness = fitted.histograms.assess(vectors)
+    register_converter()
     model = _convert(HISTOGRAMS, fitted.histograms, vectors)
     files = checked_files(
         HISTOGRAMS, model, {"features": vectors}, {"score": score, "likeness": likeness}

@@ -13,7 +13,7 @@ from cilia_motion.classifiers import AR_MODELS, HISTOGRAMS, Scores
 from cilia_motion.features import Features
 from cilia_training.classifier.autoregressive import AutoregressiveSVM, principal_basis
 from cilia_training.classifier.chi_square import ChiSquareSVM
-from cilia_training.classifier.regions import Case
+from cilia_training.classifier.regions import DescribedPatient
 
 PAPER_NU = 0.35
 NU_GRID = 0.2, PAPER_NU, 0.5
@@ -41,8 +41,12 @@ class Regions:
     patients: Array
 
     @classmethod
-    def of(cls, cases: Sequence[Case]) -> "Regions":
-        rows = [(r.features, case.abnormal, case.patient) for case in cases for r in case.beating]
+    def of(cls, cohort: Sequence[DescribedPatient]) -> "Regions":
+        rows = [
+            (r.features, patient.abnormal, patient.id)
+            for patient in cohort
+            for r in patient.beating
+        ]
         return cls(*(np.array(column) for column in zip(*rows, strict=True)))
 
     def __getitem__(self, rows: Array) -> "Regions":
@@ -83,7 +87,7 @@ class Fitted:
             name: model.decision_function([features.patches[AR_MODELS[name]]]).item()
             for name, model in self.autoregressive.items()
         }
-        return Scores(decisions, likeness.item())
+        return Scores(decisions, likeness.item() >= self.min_likeness)
 
 
 def fit_classifiers(regions: Regions, preset: Preset, seed: int) -> Fitted:

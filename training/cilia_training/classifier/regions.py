@@ -2,16 +2,22 @@
 
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from contextlib import closing
+from dataclasses import dataclass
 
+from cilia.v1.report_pb2 import Worker
 from cilia_core.cohort.reading import Patient
 from cilia_core.cores import available_cores
 from cilia_core.errors import InputError
 from cilia_core.model.bundle import Bundle
+from cilia_core.model.calibration import Calibration
 from cilia_core.model.runtime import cpu_graph
 from cilia_core.video.readers import open_timed_video
 from cilia_core.vocabulary import Device, Label, Preset
-from cilia_gateway.preparation import Preparation
+from cilia_gateway import Pipeline, VideoAnalysis
+from cilia_imaging.clips import Clip, ClipResult
+from cilia_imaging.quality import sets_aside
+from cilia_motion.analyzer import judge
 from cilia_motion.features import Description, describe
 from cilia_segmenter.segmenter import LocalSegmenter
 
@@ -20,22 +26,46 @@ MIN_PATIENTS = 5
 
 
 @dataclass(frozen=True)
-class DescribedVideo:
-    prepared: Preparation
-    regions: list[Description]
+class DescribedClip(ClipResult):
+    """A clip's result before any classifier has seen it, with what a classifier would see."""
+
+    description: Description
 
 
 @dataclass(frozen=True)
-class Case:
-    patient: str
+class DescribedPatient:
+    id: str
     abnormal: bool
-    videos: list[DescribedVideo]
+    videos: list[VideoAnalysis]
+    """The result of each of their clips is a DescribedClip."""
 
     @property
     def beating(self) -> list[Description]:
         """The regions that a classifier learns from. Each takes its patient's label."""
-        usable = (video for video in self.videos if not video.prepared.set_aside)
-        return [region for video in usable for region in video.regions if region.features]
+        usable = (video for video in self.videos if not sets_aside(video.findings))
+        clips = (clip for video in usable for region in video.regions for clip in region.clips)
+        return [found for clip in clips if (found := description_of(clip.result)).features]
+
+
+def description_of(result: ClipResult) -> Description:
+    assert isinstance(result, DescribedClip)
+    return result.description
+
+
+class _Describer:
+    """Takes the motion service's place in the pipeline, and keeps the features of each clip."""
+
+    def __init__(self, front_end: bytes, preset: Preset, calibration: Calibration) -> None:
+        self._flow = cpu_graph(front_end, threads=1)
+        self._preset, self._calibration = preset, calibration
+
+    def analyze(self, clip: Clip) -> tuple[ClipResult, Worker]:
+        description = describe(clip, self._flow, self._preset)
+        result = judge(description, None, self._preset, self._calibration.label)
+        return DescribedClip(**vars(result), description=description), Worker()
+
+    def describe(self) -> tuple[Calibration, Worker]:
+        return self._calibration, Worker()
 
 
 def check_labels(patients: Sequence[Patient]) -> None:
@@ -60,28 +90,20 @@ def check_classes(abnormal: Sequence[bool], subject: str) -> None:
 
 def describe_cohort(
     patients: Sequence[Patient], bundle: Bundle, front_end: bytes, preset: Preset
-) -> Iterator[Case]:
-    videos = [[open_timed_video(source) for source in patient.sources] for patient in patients]
-    segmenter, flow = LocalSegmenter(bundle, Device.AUTO), cpu_graph(front_end, threads=1)
+) -> Iterator[DescribedPatient]:
+    for patient in patients:  # a bad file fails before any work is done
+        for source in patient.sources:
+            open_timed_video(source)
+    describer = _Describer(front_end, preset, bundle.calibration)
 
-    def describe_video(prepared: Preparation) -> DescribedVideo:
-        for _ in prepared.run(segmenter):
-            pass
-        regions = [describe(cut.clip, flow, preset) for cut in prepared.cuts]
-        prepared.footage.release()
-        # Only the outline of each clip is needed from here on, and a cohort's pixels are many.
-        prepared.cuts = [
-            replace(cut, clip=replace(cut.clip, frames=cut.clip.frames[:0].copy()))
-            for cut in prepared.cuts
-        ]
-        return DescribedVideo(prepared, regions)
+    def describe_patient(patient: Patient) -> DescribedPatient:
+        events = pipeline.analyze_videos(patient.sources, bundle.calibration.quality)
+        videos = [event for event in events if isinstance(event, VideoAnalysis)]
+        return DescribedPatient(patient.id, patient.label is Label.ABNORMAL, videos)
 
-    def describe_patient(index: int) -> Case:
-        patient, described = patients[index], map(describe_video, map(Preparation, videos[index]))
-        return Case(patient.id, patient.label is Label.ABNORMAL, list(described))
-
-    pool = ThreadPoolExecutor(available_cores())
-    try:
-        yield from pool.map(describe_patient, range(len(patients)))
-    finally:
-        pool.shutdown(cancel_futures=True)
+    with closing(Pipeline(LocalSegmenter(bundle, Device.AUTO), describer)) as pipeline:
+        pool = ThreadPoolExecutor(available_cores())
+        try:
+            yield from pool.map(describe_patient, patients)
+        finally:
+            pool.shutdown(cancel_futures=True)

@@ -11,7 +11,7 @@ from cilia_core.errors import InputError
 from cilia_core.video.readers import open_video
 from cilia_core.video.readers.frames import read_image
 from cilia_core.video.sources import IMAGE_SUFFIXES, Part, collect
-from cilia_imaging.footage import Footage
+from cilia_imaging.footage import read_footage
 from cilia_imaging.stills import Still
 from cilia_imaging.survey import survey
 from cilia_training.segmenter.examples import CILIA, Example
@@ -59,7 +59,7 @@ def _example(row: Row) -> Example:
         if others:
             raise InputError(f"{path.name} holds several videos. Give each a row.")
         video = open_video(source)
-        still = survey(Footage(video, video.fps or _STILLS_FPS)).still
+        still = survey(read_footage(video, video.fps or _STILLS_FPS)).still
 
     mask_path = row.path("mask")
     labels = _mask(mask_path, still.image.shape) if mask_path else np.zeros((0, 0), np.uint8)

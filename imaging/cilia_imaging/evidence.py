@@ -8,36 +8,40 @@ import numpy as np
 from cilia.v1.evidence_pb2 import Evidence, FrequencyTile, RegionEvidence, VideoEvidence
 from cilia_core.arrays import Array, rescale, stretch
 from cilia_core.rpc.wire import pack
-from cilia_gateway.preparation import Preparation
 from cilia_imaging.clips import Clip, ClipResult
+from cilia_imaging.cutting import Cut
 
 _KEY_FRAME_PX = 1280
 _LOOP_BEATS, _LOOP_FRAMES = 2, 64
 _STILL_LOOP_S = 0.3
 
 
-def evidence(
-    video: int, prepared: Preparation, results: Sequence[ClipResult]
-) -> Iterator[Evidence]:
-    key = stretch(prepared.footage.first_frame)
+Shown = Sequence[Sequence[tuple[Cut, ClipResult]]]
+"""The clips of each region, with their results."""
+
+
+def overview_evidence(key: Array, cilia: Array | None = None, regions: Shown = ()) -> Evidence:
+    key = stretch(key)
     overview = VideoEvidence(
         key_frame=pack(_bytes(rescale(key, min(1, _KEY_FRAME_PX / max(key.shape))))),
         frequencies=[
             FrequencyTile(map=pack(result.frequency_map), to_video=cut.pose[:2].ravel())
-            for cut, result in zip(prepared.cuts, results, strict=True)
+            for clips in regions
+            for cut, result in clips
         ],
     )
-    if prepared.cilia is not None:
-        mask = prepared.cilia.astype(np.uint8)
-        overview.mask_png = cv2.imencode(".png", mask, (cv2.IMWRITE_PNG_BILEVEL, 1))[1].tobytes()
-    yield Evidence(video=video, overview=overview)
+    if cilia is not None:
+        _, png = cv2.imencode(".png", cilia.astype(np.uint8), (cv2.IMWRITE_PNG_BILEVEL, 1))
+        overview.mask_png = png.tobytes()
+    return Evidence(overview=overview)
 
-    for index, (_, members) in enumerate(prepared.regions()):
-        if members:
-            shown = max(members, key=lambda member: prepared.cuts[member].area_px)
-            yield Evidence(
-                video=video, region=_region(index, prepared.cuts[shown].clip, results[shown])
-            )
+
+def region_evidence(regions: Shown) -> Iterator[Evidence]:
+    """A region of several clips is shown by its largest."""
+    for index, clips in enumerate(regions):
+        if clips:
+            cut, result = max(clips, key=lambda pair: pair[0].area_px)
+            yield Evidence(region=_region(index, cut.clip, result))
 
 
 def _region(index: int, clip: Clip, result: ClipResult) -> RegionEvidence:
