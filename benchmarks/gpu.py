@@ -47,7 +47,7 @@ def workloads(bundle: Bundle, source: Source) -> dict[str, list[dict[str, Array]
     graph = runtime.Graph
     with patch.object(graph, "__call__", autospec=True, side_effect=graph.__call__) as run:
         list(embedded_pipeline(bundle.folder, Device.CPU).analyze([source], AnalyzeOptions()))
-    inputs = [call.kwargs for call in run.call_args_list]
+    inputs = [dict(call.kwargs) for call in run.call_args_list]
     return {
         "segmenter": [given for given in inputs if "planes" in given],
         "flow": [{"frames": joined([given["frames"] for given in inputs if "frames" in given])}],

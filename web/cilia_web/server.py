@@ -11,9 +11,10 @@ from fastapi.responses import JSONResponse
 from fastapi.staticfiles import StaticFiles
 from starlette.requests import ClientDisconnect
 
-from cilia_core import __version__, telemetry
+from cilia_core import __version__
 from cilia_core.cli.program import stop_signal
 from cilia_core.errors import CiliaError, InputError
+from cilia_core.rpc import telemetry
 from cilia_core.rpc.security import Security, address_taken, split_address, with_port
 from cilia_web.api import router
 from cilia_web.case import Conflict, Missing

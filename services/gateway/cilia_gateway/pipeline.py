@@ -40,7 +40,7 @@ class Pipeline:
         """Yields progress, any evidence and then the Report. Closing the generator stops work."""
         _check_request(sources, options.conditions)
         calibration, worker = self._crew.motion.describe()
-        analyses = []
+        analyses: list[VideoAnalysis] = []
         for event in self.analyze_videos(sources, calibration.quality, evidence=options.evidence):
             if isinstance(event, Progress):
                 yield AnalyzeResponse(progress=event)

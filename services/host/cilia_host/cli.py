@@ -79,10 +79,10 @@ def serve(
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     stop = stop_signal()
     from cilia_gateway.uploads import Limits
-    from cilia_host import servers, services
+    from cilia_host import listening, wiring
 
     role, limits = Role(context.info_name or ""), Limits(round(max_upload_gb * 1e9), upload_idle)
-    work = services.Work(
+    work = wiring.Work(
         role, _split(segmenter), _split(motion), models, device, concurrency, queue, spool, limits
     )
     with reporting_errors():
@@ -95,7 +95,8 @@ def serve(
             insecure=insecure,
         )
         addresses = listen or ADDRESSES[role], health_listen, metrics_listen
-        servers.serve(work, servers.Network(*addresses, security, max_connection_age, drain), stop)
+        network = listening.Network(*addresses, security, max_connection_age, drain)
+        listening.serve(work, network, stop)
 
 
 for _role, _summary in _SUMMARIES.items():

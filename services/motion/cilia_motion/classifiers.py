@@ -69,7 +69,7 @@ def _checked_preset(bundle: Bundle) -> Preset:
     if not isinstance(weights, dict) or list(weights) != list(bins):
         raise refusal(f"its histograms are not {', '.join(bins)}")
     numbers = [*weights.values(), parameters.get("min_likeness")]
-    if not all(type(number) in (int, float) and 0 <= number <= 1 for number in numbers):
+    if not all(isinstance(number, int | float) and 0 <= number <= 1 for number in numbers):
         raise refusal("its weights and min_likeness are not all from 0 to 1")
     if abs(sum(weights.values()) - 1) > 0.01:
         raise refusal("the weights of its histograms do not sum to 1")
