@@ -11,6 +11,7 @@ from cilia_core.errors import InputError, needing
 from cilia_core.model.bundle import Bundle
 from cilia_core.vocabulary import Device, Preset
 from cilia_training.simulator.beats import Pattern
+from cilia_training.simulator.optics import Optics
 from cilia_training.simulator.tissue import View
 
 app = new_app("Simulate recordings, and train and evaluate Cilia's models.")
@@ -50,6 +51,19 @@ def simulate(
             min=0.5, max=60, help="In Hz; by default 10, or 24 if hyperkinetic and 3 if slow."
         ),
     ] = None,
+    angle: Annotated[
+        float | None,
+        typer.Option(
+            min=0, max=120, metavar="DEGREES", help="The sweep; by default the pattern's."
+        ),
+    ] = None,
+    tilt: Annotated[
+        float | None,
+        typer.Option(
+            min=0, max=90, metavar="DEGREES", help="At 90 cilia beat towards the observer."
+        ),
+    ] = None,
+    optics: Optics = Optics.RELIEF,
     fps: Annotated[float, typer.Option(min=1, max=10_000)] = 200,
     frames: Annotated[int, typer.Option(min=1, max=5000)] = 250,
     size: Annotated[int, typer.Option(min=64, max=2048, help="Width and height.")] = 256,
@@ -66,11 +80,21 @@ def simulate(
         if out.exists() and not overwrite:
             raise InputError(f"{out} already exists. Choose another name, or pass --overwrite.")
         setup = recording.Setup(
-            seed, pattern, cbf or pattern.usual_hz, fps, frames, size, size, view=view
+            seed,
+            pattern,
+            cbf or pattern.usual_hz,
+            fps,
+            frames,
+            size,
+            size,
+            view=view,
+            angle_deg=angle,
+            tilt_deg=tilt,
+            optics=optics,
         )
         made = recording.simulate(setup)
         write_cine(out, made.frames, fps)
-    rate = "" if pattern is Pattern.IMMOTILE else f" at {made.cbf_hz:.2f} Hz"
+    rate = f" at {made.cbf_hz:.2f} Hz, sweeping {made.angle_deg:.0f}°" if made.angle_deg else ""
     shown = f"{pattern} cilia{rate}" if made.cilia.any() else "field without cilia"
     typer.echo(f"Wrote {out}: simulated {shown}.")
 

@@ -1,6 +1,6 @@
 """How one cilium moves through a cycle, for each beat pattern."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
 import numpy as np
@@ -42,6 +42,8 @@ class Beat:
     """SD of frequency between neighbouring bundles, relative to their cell's."""
     circular: bool = False
     """Whether the tip circles, and so sweeps as far out of its plane as within it."""
+    pause_share: float = 0.0
+    """The part of the cycle spent at rest, before the power stroke."""
 
 
 def draw_beat(pattern: Pattern, rng: np.random.Generator) -> Beat:
@@ -55,8 +57,10 @@ def draw_beat(pattern: Pattern, rng: np.random.Generator) -> Beat:
                 recovery_bend=between(0.25, 0.55),
                 disorder_cycles=between(0.02, 0.1),
             )
-        case Pattern.STIFF | Pattern.HYPERKINETIC | Pattern.SLOW:
+        case Pattern.STIFF | Pattern.HYPERKINETIC:
             return Beat(between(3, 10), between(0.35, 0.5), disorder_cycles=between(0.02, 0.3))
+        case Pattern.SLOW:
+            return replace(draw_beat(Pattern.STIFF, rng), pause_share=between(0.1, 0.5))
         case Pattern.INCOMPLETE:
             return Beat(
                 between(9, 15),
@@ -84,6 +88,7 @@ def shapes(beat: Beat, points: int) -> Array:
     """
     along = (np.arange(points) + 0.5) / points
     phase = (np.arange(PHASES)[:, None] / PHASES - beat.shaft_waves * along) % 1
+    phase = np.minimum(phase / (1 - beat.pause_share), 1)
     recovery = (phase - beat.power_share) / (1 - beat.power_share)
     recovered = (recovery - beat.recovery_bend * along) / (1 - beat.recovery_bend)
     swing = np.where(

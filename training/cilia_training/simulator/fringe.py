@@ -7,6 +7,9 @@ from cilia_core.arrays import Array, blur
 from cilia_training.simulator.beats import PHASES, Beat, shapes
 from cilia_training.simulator.tissue import Tissue
 
+_DEPTH_OF_FIELD = 0.25
+"""In cilium lengths."""
+
 
 class Fringe:
     """Cilia stand in bundles, and the bundles in rows at different depths.
@@ -15,8 +18,15 @@ class Fringe:
     """
 
     def __init__(
-        self, tissue: Tissue, beat: Beat, cbf_hz: float, length_px: float, rng: np.random.Generator
+        self,
+        tissue: Tissue,
+        beat: Beat,
+        cbf_hz: float,
+        length_px: float,
+        rng: np.random.Generator,
+        tilt_deg: float | None = None,
     ) -> None:
+        """`tilt_deg` turns the beat out of the focal plane: at 90 it is towards the observer."""
         self._shape = tissue.cells.shape
         self._length_px = length_px
         self._shapes = shapes(beat, points=max(8, round(length_px)))
@@ -56,7 +66,11 @@ class Fringe:
         lean = rng.normal(0, 0.15) + by_cell(0.1) + by_bundle(rng.uniform(0.04, 0.2))
         size = length_px * (1 - np.abs(by_bundle(0.1))) * np.exp(1j * (lean + by_cilium(0.03)))
         # A beat plane that is turned out of the focal plane looks narrower than it is.
-        foreshortening = np.cos(rng.uniform(0, 0.9) + by_cell(0.15))
+        usual_tilt = rng.uniform(0, 0.9)
+        tilt = (usual_tilt if tilt_deg is None else np.radians(tilt_deg)) + by_cell(0.15)
+        foreshortening = np.cos(tilt)
+        # Beyond the usual tilts, cilia also leave the plane of focus and fade.
+        self._depths = None if tilt_deg is None else (depth[:, None], np.sin(tilt)[:, None])
         outward, stroke = tissue.outward[root], tissue.stroke[root]
         roots = tissue.roots[root] + length_px * (
             stroke * by_cilium(0.025) - outward * np.abs(by_bundle(0.08))
@@ -80,7 +94,11 @@ class Fringe:
         points = self._roots + self._up * shape.real + self._across * shape.imag
         if self._aside is not None:
             points += self._aside * self._shapes[(phase + PHASES // 4) % PHASES].imag
-        return self._splat(points)
+        if self._depths is None:
+            return self._splat(points, self._weights)
+        at_rest, reach = self._depths
+        depth = at_rest + reach * shape.imag / _DEPTH_OF_FIELD
+        return self._splat(points, self._weights * np.exp((at_rest**2 - depth**2) / 2))
 
     def mask(self) -> Array:
         """Where the cilia stand, outlined as loosely as the real masks are."""
@@ -88,11 +106,11 @@ class Fringe:
         size = 2 * round(0.3 * self._length_px) + 1
         disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (size, size))
         closed = cv2.morphologyEx(
-            (self._splat(upright) > 0).astype(np.uint8), cv2.MORPH_CLOSE, disc
+            (self._splat(upright, self._weights) > 0).astype(np.uint8), cv2.MORPH_CLOSE, disc
         )
         return blur(closed, 0.12 * self._length_px) > 0.3
 
-    def _splat(self, points: Array) -> Array:
+    def _splat(self, points: Array, weights: Array) -> Array:
         """Share each point's weight among its four nearest pixels."""
         height, width = self._shape
         x, y = points.real, points.imag
@@ -100,7 +118,7 @@ class Fringe:
         (right, column), (down, row), weight = (
             np.modf(x[seen]),
             np.modf(y[seen]),
-            self._weights[seen],
+            weights[seen],
         )
         corner = row.astype(np.intp) * width + column.astype(np.intp)
         corners = corner + np.array([[0], [1], [width], [width + 1]])
