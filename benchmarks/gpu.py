@@ -29,7 +29,8 @@ from cilia_core.cores import available_cores
 from cilia_core.errors import ModelError
 from cilia_core.model import runtime
 from cilia_core.model.bundle import Bundle
-from cilia_core.video.sources import Source, collect
+from cilia_core.video.collecting import collect
+from cilia_core.video.sources import Source
 from cilia_core.vocabulary import Device
 from cilia_host.embedded import embedded_pipeline
 from cilia_imaging.clips import CLIP_SIZE_PX

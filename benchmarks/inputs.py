@@ -8,8 +8,8 @@ import numpy as np
 import writers
 
 from cilia_core.arrays import Array, rescale
+from cilia_core.video.collecting import collect
 from cilia_core.video.readers import open_timed_video
-from cilia_core.video.sources import collect
 from cilia_training.simulator.cine import write_cine
 from cilia_training.simulator.recording import Setup, simulate
 from cilia_training.simulator.tissue import View

@@ -5,8 +5,8 @@ from functools import cache
 import cv2
 import numpy as np
 
+from cilia_core.video.collecting import collect
 from cilia_core.video.readers import open_video
-from cilia_core.video.sources import collect
 
 
 @cache

@@ -11,10 +11,11 @@ import typer
 
 from cilia.v1.gateway_pb2 import Progress
 from cilia_client import options
-from cilia_client.client import TIMEOUT_S, conditions
-from cilia_core.cli import security_options as tls
+from cilia_core.cli.blocks import with_blocks
 from cilia_core.cli.program import new_app, printable, reporting_errors, tracked
-from cilia_core.video.sources import collect
+from cilia_core.cli.security_options import CallerTls
+from cilia_core.video.collecting import collect
+from cilia_core.video.sources import VideoOptions
 from cilia_reports.folder import FOR_THE_RECORD
 from cilia_reports.identity import Identity
 from cilia_reports.json_form import to_json
@@ -23,40 +24,24 @@ app = new_app("Judge the motion of airway cilia in high-speed video.")
 
 
 @app.command()
+@with_blocks
 def analyze(
-    context: typer.Context,
+    *,
     paths: Annotated[
         list[Path], typer.Argument(metavar="PATH...", help="One patient's videos, or folders.")
     ],
     patient: Annotated[str, typer.Option(metavar="ID", help="An ID to put in the report.")] = "",
-    fps: options.Fps = None,
-    pixel_size: options.PixelSize = None,
-    roi: Annotated[
-        list[str] | None, typer.Option(metavar="X,Y,W,H", help="A region to analyse; repeatable.")
-    ] = None,
-    normal_range: options.NormalRange = None,
-    temperature: options.Temperature = None,
-    sample: options.SampleKind = None,
-    server: options.Server = None,
-    models: options.Models = None,
-    device: options.DeviceChoice = None,
+    videos: options.OfVideos,
+    roi: options.Rois = None,
+    lab: options.OfSample,
     as_json: options.AsJson = False,
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Write report.json and report.html here.")
     ] = None,
     formats: options.Formats = None,
-    patient_name: options.PatientName = "",
-    birth_date: options.BirthDate = None,
-    sex: options.Sex = "",
-    issuer: options.Issuer = "",
-    accession: options.Accession = "",
-    study_uid: options.StudyUid = "",
-    timeout: options.Timeout = TIMEOUT_S,
-    tls_ca: tls.Authority = None,
-    tls_cert: tls.Cert = None,
-    tls_key: tls.Key = None,
-    token_file: tls.TokenFile = None,
-    insecure: tls.Insecure = False,
+    record: options.OfRecord,
+    backend: options.Backend,
+    tls: CallerTls,
 ) -> None:
     """Give a verdict on one patient's videos."""
     if formats and not out:
@@ -64,27 +49,19 @@ def analyze(
     if roi and len(paths) > 1:
         raise typer.BadParameter("it needs a single video.", param_hint="--roi")
     chosen_formats, rois = options.parse_formats(formats), list(map(options.parse_roi, roi or []))
-    born = birth_date.date() if birth_date else None
-    identity = Identity(patient_name, born, sex.upper(), issuer, accession, study_uid)
-    if identity != Identity() and not chosen_formats & FOR_THE_RECORD:
+    if record.identity() != Identity() and not chosen_formats & FOR_THE_RECORD:
         raise typer.BadParameter("a patient's details need dicom or fhir.", param_hint="--format")
-    with (
-        reporting_errors(),
-        _progress_line() as show,
-        options.connect(context.params) as client,
-    ):
+    with reporting_errors(), _progress_line() as show, backend.connect(tls) as client:
         report = client.analyze(
             paths,
-            fps,
+            **(videos.given() | VideoOptions(rois=rois)),
             patient=patient,
-            pixel_size_um=pixel_size,
-            normal_range_hz=normal_range,
-            temperature_c=temperature,
-            sample=sample,
-            rois=rois,
+            normal_range_hz=lab.normal_range,
+            temperature_c=lab.temperature,
+            sample=lab.sample,
             out=out,
             formats=chosen_formats,
-            identity=identity,
+            identity=record.identity(),
             on_progress=show,
         )
     if as_json:
@@ -96,28 +73,19 @@ def analyze(
 
 
 @app.command()
+@with_blocks
 def batch(
-    context: typer.Context,
+    *,
     cohort: Annotated[
         Path, typer.Argument(metavar="COHORT", help="A folder of patient folders, or a sheet.")
     ],
-    out: Annotated[Path, typer.Option(metavar="DIR", help="Gets a folder for each patient.")],
-    fps: options.Fps = None,
-    pixel_size: options.PixelSize = None,
-    normal_range: options.NormalRange = None,
-    temperature: options.Temperature = None,
-    sample: options.SampleKind = None,
-    server: options.Server = None,
-    models: options.Models = None,
-    device: options.DeviceChoice = None,
+    out: options.CohortOut,
     formats: options.Formats = None,
+    videos: options.OfVideos,
+    lab: options.OfSample,
     jobs: options.Jobs = None,
-    timeout: options.Timeout = TIMEOUT_S,
-    tls_ca: tls.Authority = None,
-    tls_cert: tls.Cert = None,
-    tls_key: tls.Key = None,
-    token_file: tls.TokenFile = None,
-    insecure: tls.Insecure = False,
+    backend: options.Backend,
+    tls: CallerTls,
 ) -> None:
     """Analyse many patients. Run it again to finish what is left, or what has changed."""
     from cilia_client.batch import SUMMARY, Batch
@@ -125,10 +93,9 @@ def batch(
     from cilia_core.cohort.reading import read_cohort
 
     chosen_formats = options.parse_formats(formats)
-    with reporting_errors(), options.connect(context.params) as client:
-        patients = read_cohort(cohort, fps=fps, pixel_size_um=pixel_size, skip=out)
-        known = conditions(normal_range, temperature, sample)
-        with Queue(client, chosen_formats, known, options.jobs(context.params)) as queue:
+    with reporting_errors(), backend.connect(tls) as client:
+        patients = read_cohort(cohort, skip=out, **videos.given())
+        with Queue(client, chosen_formats, lab.conditions(), backend.jobs(jobs)) as queue:
             outcomes = list(tracked(Batch(queue, out).run(patients), len(patients), "Patients"))
     failed = [outcome for outcome in outcomes if outcome.error]
     for outcome in failed:

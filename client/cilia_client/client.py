@@ -1,25 +1,24 @@
 """One client for both modes: embedded in this process, or through a gateway."""
 
-import os
-from collections.abc import Callable, Collection, Generator, Iterable, Sequence
-from contextlib import closing
-from pathlib import Path
-from typing import Protocol, Self
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from typing import Any, Literal, Protocol, Self, overload
 
 from cilia.v1.evidence_pb2 import Evidence
 from cilia.v1.gateway_pb2 import AnalyzeOptions, AnalyzeResponse, Progress
-from cilia.v1.report_pb2 import Conditions, Provenance, Report
-from cilia_core.errors import InputError, ServiceError
+from cilia.v1.report_pb2 import Provenance, Report
+from cilia_client import arguments
+from cilia_client.arguments import StrPath, Videos
+from cilia_client.results import Analysis
+from cilia_core.errors import CiliaError, InputError, ServiceError, explaining_os_errors
 from cilia_core.rpc.security import Security
-from cilia_core.video.sources import Roi, Source, collect
+from cilia_core.video.sources import Roi, Source, VideoOptions, unchanged
 from cilia_core.vocabulary import Device
 from cilia_reports.folder import FOR_THE_RECORD, Format, ReportFolder, check_installed
 from cilia_reports.identity import Identity, find_record
 
 TIMEOUT_S = 900.0
-_MAX_ID_LENGTH = 400
 
-StrPath = str | os.PathLike[str]
 OnProgress = Callable[[Progress], None]
 
 
@@ -38,9 +37,10 @@ class Client:
 
     Without `server` (HOST:PORT) everything runs in this process, with the bundle `models` on
     `device`. With one, `security` defaults to the CILIA_* variables, and `timeout_s` bounds each
-    analysis with its retries. Threads may share a client.
+    analysis with its retries. Threads may share a client. Every failure is a CiliaError.
     """
 
+    @explaining_os_errors()
     def __init__(
         self,
         server: str | None = None,
@@ -51,47 +51,69 @@ class Client:
         timeout_s: float = TIMEOUT_S,
     ) -> None:
         self._gateway: Gateway
+        self._closed = False
         if server is None:
             from cilia_host.embedded import embedded_pipeline
 
-            folder = None if models is None else Path(models)
-            self._gateway = embedded_pipeline(folder, Device(device or Device.AUTO))
-        elif models is None and device is None:
+            folder = None if models is None else arguments.path_of("models", models)
+            chosen = arguments.choice_of("device", Device, device or Device.AUTO)
+            self._gateway = embedded_pipeline(folder, chosen)
+        elif models is not None or device is not None:
+            raise InputError("A server chooses its own models and device. Leave those out.")
+        elif not (isinstance(timeout_s, int | float) and timeout_s > 0):
+            raise InputError(f"timeout_s must be a positive number, not {timeout_s!r}.")
+        else:
             from cilia_client.remote import RemoteGateway
 
-            self._gateway = RemoteGateway(
-                server.split(","), security or Security.configured(), timeout_s
-            )
-        else:
-            raise ValueError("A server chooses its own models and device.")
+            addresses = str(server).split(",")
+            self._gateway = RemoteGateway(addresses, security or Security.configured(), timeout_s)
 
+    @overload
     def analyze(
+        self, paths: Videos, fps: float | None = None, *, evidence: Literal[True], **options: Any
+    ) -> Analysis: ...
+
+    @overload
+    def analyze(self, paths: Videos, fps: float | None = None, **options: Any) -> Report: ...
+
+    def analyze(  # type: ignore[misc]
         self,
-        paths: StrPath | Iterable[StrPath],
+        paths: Videos,
         fps: float | None = None,
         *,
         patient: str = "",
         pixel_size_um: float | None = None,
+        start_s: float | None = None,
+        duration_s: float | None = None,
         normal_range_hz: tuple[float, float] | None = None,
         temperature_c: float | None = None,
         sample: str | None = None,
         rois: Sequence[Roi] = (),
         out: StrPath | None = None,
-        formats: Collection[str] = (Format.HTML,),
+        formats: str | Iterable[str] = Format.HTML,
         identity: Identity | None = None,
+        evidence: bool = False,
         on_progress: OnProgress = lambda _: None,
-    ) -> Report:
-        """The Report on one patient's videos. Raises a CiliaError that says what went wrong.
+    ) -> Report | Analysis:
+        """The Report on one patient's videos; with `evidence`, an Analysis that has pictures too.
 
+        `paths` are files, folders, or NumPy arrays of (frames, height, width), which need `fps`.
         `rois` are (x, y, width, height). With `out`, that folder gets report.json and `formats`.
         `identity` goes into the formats "dicom" and "fhir".
         """
-        paths = [paths] if isinstance(paths, str | os.PathLike) else paths
-        sources = collect(paths, fps=fps, pixel_size_um=pixel_size_um, rois=rois)
-        known = conditions(normal_range_hz, temperature_c, sample)
-        folder = None if out is None else ReportFolder(Path(out), set(map(Format, formats)))
-        options = AnalyzeOptions(patient=_checked(patient), conditions=known)
-        return self.run(sources, options, folder, on_progress, identity=identity)
+        given = VideoOptions(
+            fps=fps, pixel_size_um=pixel_size_um, rois=rois, start_s=start_s, duration_s=duration_s
+        )
+        options = AnalyzeOptions(
+            patient=arguments.patient_of(patient),
+            conditions=arguments.conditions(normal_range_hz, temperature_c, sample),
+            evidence=bool(evidence),
+        )
+        chosen = arguments.formats_of(formats)
+        folder = None if out is None else ReportFolder(arguments.path_of("out", out), chosen)
+        sources = arguments.sources_of(paths, given)
+        analysis = self.run(sources, options, folder, on_progress, identity=identity)
+        return analysis if evidence else analysis.report
 
     def run(
         self,
@@ -102,40 +124,34 @@ class Client:
         *,
         identity: Identity | None = None,
         amend: Callable[[Report, Sequence[Evidence]], None] = lambda *_: None,
-    ) -> Report:
+    ) -> Analysis:
         """As `analyze`, for videos that each have their own frame rate or pixel size.
 
         `amend` sees the results before they are written, and may add to the Report.
         """
         record = None
-        if folder:
-            check_installed(folder.formats)
-            if folder.formats & FOR_THE_RECORD:
-                record = find_record(options.patient, identity or Identity(), sources)
-                options.patient = record.patient
-            folder.check(options.patient)
-            options.evidence = folder.needs_evidence
-        report, evidence = None, []
-        with closing(self._gateway.analyze(sources, options)) as events:
-            for event in events:
-                if event.HasField("report"):
-                    report = event.report
-                elif event.HasField("evidence"):
-                    evidence.append(event.evidence)
-                elif event.HasField("progress"):
-                    on_progress(event.progress)
-        if report is None:
-            raise ServiceError("The gateway ended the analysis without a Report. See its log.")
-        amend(report, evidence)
-        if folder:
-            folder.write(report, evidence, record)
-        return report
+        with self._working():
+            with unchanged(sources):
+                if folder:
+                    check_installed(folder.formats)
+                    if folder.formats & FOR_THE_RECORD:
+                        record = find_record(options.patient, identity or Identity(), sources)
+                        options.patient = record.patient
+                    folder.check(options.patient)
+                    options.evidence |= folder.needs_evidence
+                report, evidence = _gather(self._gateway.analyze(sources, options), on_progress)
+            amend(report, evidence)
+            if folder:
+                folder.write(report, evidence, record)
+        return Analysis(report, evidence)
 
     def describe(self) -> Provenance:
         """The version, bundle and device that would produce a Report now."""
-        return self._gateway.describe()
+        with self._working():
+            return self._gateway.describe()
 
     def close(self) -> None:
+        self._closed = True
         self._gateway.close()
 
     def __enter__(self) -> Self:
@@ -144,20 +160,24 @@ class Client:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-
-def conditions(
-    normal_range_hz: tuple[float, float] | None, temperature_c: float | None, sample: str | None
-) -> Conditions:
-    low_hz, high_hz = normal_range_hz or (None, None)
-    return Conditions(
-        normal_min_hz=low_hz,
-        normal_max_hz=high_hz,
-        temperature_c=temperature_c,
-        sample=sample or "",
-    )
+    @contextmanager
+    def _working(self) -> Iterator[None]:
+        if self._closed:
+            raise CiliaError("This client is closed. Make a new one.")
+        with explaining_os_errors():
+            yield
 
 
-def _checked(patient: str) -> str:
-    if len(patient) > _MAX_ID_LENGTH or patient != patient.encode(errors="replace").decode():
-        raise InputError(f"A patient ID must be UTF-8 text of {_MAX_ID_LENGTH} characters at most.")
-    return patient
+def _gather(events: Generator[AnalyzeResponse], on_progress: OnProgress) -> Analysis:
+    report, evidence = None, []
+    with closing(events):
+        for event in events:
+            if event.HasField("report"):
+                report = event.report
+            elif event.HasField("evidence"):
+                evidence.append(event.evidence)
+            elif event.HasField("progress"):
+                on_progress(event.progress)
+    if report is None:
+        raise ServiceError("The gateway ended the analysis without a Report. See its log.")
+    return Analysis(report, evidence)

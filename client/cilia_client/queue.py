@@ -7,7 +7,7 @@ done again, and nothing else is.
 import hashlib
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Self
@@ -87,7 +87,7 @@ class Queue:
         try:
             if patient.problem:
                 raise patient.problem
-            report = self._client.run(patient.sources, options, folder)
+            report = self._client.run(patient.sources, options, folder).report
         except InputError as error:
             if trusts_id and not isinstance(error, Occupied):
                 folder.retire()
@@ -97,7 +97,7 @@ class Queue:
 
     def _inputs(self, patient: Patient, options: AnalyzeOptions) -> object:
         videos = [
-            (source.name, source.fps, source.pixel_size_um, [_state(p.path) for p in source.parts])
+            (replace(source, parts=()), [_state(part.path) for part in source.parts])
             for source in patient.sources
         ]
         known = options.SerializeToString()

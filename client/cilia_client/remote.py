@@ -19,9 +19,8 @@ from cilia_core.errors import InputError
 from cilia_core.rpc.calls import Call
 from cilia_core.rpc.connection import Busy, Connection, Transient
 from cilia_core.rpc.security import Security
-from cilia_core.video.sources import Source
+from cilia_core.video.sources import HEADER_FIELDS, Source
 
-CHUNK_BYTES = 1 << 20
 _ATTEMPTS = 4
 """For a gateway or worker that cannot be reached. A busy one is tried until the deadline."""
 
@@ -116,12 +115,11 @@ class _Retries:
 def _upload(sources: Sequence[Source], options: AnalyzeOptions) -> Iterator[AnalyzeRequest]:
     yield AnalyzeRequest(options=options)
     for source in sources:
-        header = VideoHeader(name=source.name, fps=source.fps, pixel_size_um=source.pixel_size_um)
+        optional = {name: getattr(source, name) for name in HEADER_FIELDS}
+        header = VideoHeader(name=source.name, **optional)
         for x, y, width, height in source.rois:
             header.rois.add(x=x, y=y, width=width, height=height)
         yield AnalyzeRequest(video=header)
-        for part in source.parts:
-            yield AnalyzeRequest(part=part.name)
-            with part.path.open("rb") as file:
-                while chunk := file.read(CHUNK_BYTES):
-                    yield AnalyzeRequest(chunk=chunk)
+        for name, chunks in source.contents():
+            yield AnalyzeRequest(part=name)
+            yield from (AnalyzeRequest(chunk=chunk) for chunk in chunks)

@@ -21,6 +21,16 @@ class ServiceError(CiliaError):
 
 
 @contextmanager
+def explaining_os_errors() -> Iterator[None]:
+    """Turn a failure of the disk or the system into a CiliaError."""
+    try:
+        yield
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        raise CiliaError(f"{place}{error.strerror or error}.") from error
+
+
+@contextmanager
 def needing(extra: str) -> Iterator[None]:
     """Around the imports that only one of the package's extras brings."""
     try:

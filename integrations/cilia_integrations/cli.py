@@ -1,18 +1,19 @@
 """cilia-bridge."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from cilia_client import options
-from cilia_client.client import TIMEOUT_S, conditions
-from cilia_core.cli import security_options as tls
+from cilia_core.cli.blocks import with_blocks
 from cilia_core.cli.program import new_app, reporting_errors, stop_signal
+from cilia_core.cli.security_options import CallerTls, PacsAuthority, ServerTls
 from cilia_core.errors import needing
+from cilia_core.limits import MAX_UPLOAD_GB
 from cilia_reports.folder import Format
 
 if TYPE_CHECKING:
@@ -28,29 +29,20 @@ Quiet = Annotated[
 
 
 @app.command(context_settings=_FROM_VARIABLES)
+@with_blocks
 def watch(
-    context: typer.Context,
+    *,
     inbox: Annotated[
         Path, typer.Argument(metavar="INBOX", help="Holds a folder for each patient.")
     ],
-    out: Annotated[Path, typer.Option(metavar="DIR", help="Gets a folder for each patient.")],
+    out: options.CohortOut,
     quiet: Quiet = 20,
     formats: options.Formats = None,
-    fps: options.Fps = None,
-    pixel_size: options.PixelSize = None,
-    normal_range: options.NormalRange = None,
-    temperature: options.Temperature = None,
-    sample: options.SampleKind = None,
-    server: options.Server = None,
-    models: options.Models = None,
-    device: options.DeviceChoice = None,
+    videos: options.OfVideos,
+    lab: options.OfSample,
     jobs: options.Jobs = None,
-    timeout: options.Timeout = TIMEOUT_S,
-    tls_ca: tls.Authority = None,
-    tls_cert: tls.Cert = None,
-    tls_key: tls.Key = None,
-    token_file: tls.TokenFile = None,
-    insecure: tls.Insecure = False,
+    backend: options.Backend,
+    tls: CallerTls,
 ) -> None:
     """Analyse patients' folders as they arrive."""
     from cilia_core.rpc import telemetry
@@ -58,8 +50,8 @@ def watch(
     from cilia_integrations.watch import WatchedFolder
 
     stop, chosen = stop_signal(), options.parse_formats(formats)
-    with reporting_errors(), _queue(context.params, chosen) as queue:
-        watched = WatchedFolder(inbox, out, queue, fps, pixel_size)
+    with reporting_errors(), _queue(backend, tls, chosen, lab, jobs) as queue:
+        watched = WatchedFolder(inbox, out, queue, videos.given())
         out.mkdir(parents=True, exist_ok=True)
         with claimed(out):
             telemetry.log("serving", role="watch")
@@ -67,8 +59,9 @@ def watch(
 
 
 @app.command(context_settings=_FROM_VARIABLES)
+@with_blocks
 def dicom(
-    context: typer.Context,
+    *,
     store: Annotated[Path, typer.Option(metavar="DIR", help="Keeps the studies, on a safe disk.")],
     pacs: Annotated[str, typer.Option(metavar="TITLE@HOST:PORT", help="Gets the results.")],
     allow: Annotated[
@@ -80,23 +73,12 @@ def dicom(
     keep_days: Annotated[
         float, typer.Option(min=0, help="How long a delivered study waits for a late video.")
     ] = 7,
-    fps: options.Fps = None,
-    pixel_size: options.PixelSize = None,
-    normal_range: options.NormalRange = None,
-    temperature: options.Temperature = None,
-    sample: options.SampleKind = None,
-    server: options.Server = None,
-    models: options.Models = None,
-    device: options.DeviceChoice = None,
+    videos: options.OfVideos,
+    lab: options.OfSample,
     jobs: options.Jobs = None,
-    timeout: options.Timeout = TIMEOUT_S,
-    pacs_ca: tls.PacsAuthority = None,
-    tls_ca: tls.Authority = None,
-    tls_cert: tls.Cert = None,
-    tls_key: tls.Key = None,
-    tls_client_ca: tls.ClientAuthority = None,
-    token_file: tls.TokenFile = None,
-    insecure: tls.Insecure = False,
+    backend: options.Backend,
+    pacs_ca: PacsAuthority = None,
+    tls: ServerTls,
 ) -> None:
     """Receive videos as a DICOM node, and store each study's report in the PACS."""
     stop = stop_signal()
@@ -108,13 +90,13 @@ def dicom(
             from cilia_integrations.dicom.studies import Settings, Studies
             from cilia_integrations.following import claimed, follow
 
-        security, title = options.security(context.params), check_title(title, "--title")
+        security, title = tls.security(), check_title(title, "--title")
         check_listening(listen, security)
         callers = list(map(Caller.parse, allow))
         archive = Pacs.at(pacs, title, replace(security, tls_ca=pacs_ca))
         store.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with claimed(store), _queue(context.params, {Format.DICOM}) as queue:
-            studies = Studies(store, queue, archive, Settings(86400 * keep_days, fps, pixel_size))
+        with claimed(store), _queue(backend, tls, {Format.DICOM}, lab, jobs) as queue:
+            studies = Studies(store, queue, archive, Settings(86400 * keep_days, videos.given()))
             receiver = Receiver(title, callers, studies, store / "incoming")
             with receiver.listening(listen, security) as address:
                 telemetry.log("serving", role="dicom", address=address)
@@ -122,8 +104,9 @@ def dicom(
 
 
 @app.command(context_settings=_FROM_VARIABLES)
+@with_blocks
 def web(
-    context: typer.Context,
+    *,
     listen: Listen = "127.0.0.1:8080",
     host: Annotated[
         list[str] | None,
@@ -136,18 +119,10 @@ def web(
     spool: Annotated[
         Path | None, typer.Option(metavar="DIR", help="For uploads; by default the temporary one.")
     ] = None,
-    max_upload_gb: Annotated[float, typer.Option(min=0, help="For one patient.")] = 32,
-    server: options.Server = None,
-    models: options.Models = None,
-    device: options.DeviceChoice = None,
+    max_upload_gb: Annotated[float, typer.Option(min=0, help="For one patient.")] = MAX_UPLOAD_GB,
     jobs: options.Jobs = None,
-    timeout: options.Timeout = TIMEOUT_S,
-    tls_ca: tls.Authority = None,
-    tls_cert: tls.Cert = None,
-    tls_key: tls.Key = None,
-    tls_client_ca: tls.ClientAuthority = None,
-    token_file: tls.TokenFile = None,
-    insecure: tls.Insecure = False,
+    backend: options.Backend,
+    tls: ServerTls,
 ) -> None:
     """Serve a page to upload videos, check and change their regions, and get the report."""
     chosen = options.parse_formats(formats) | {Format.PDF}
@@ -156,24 +131,29 @@ def web(
             from cilia_web.cases import Cases, Limits
             from cilia_web.server import allowed_hosts, serve
 
-        security = options.security(context.params)
+        security = tls.security()
         security.check_listening(listen)
         hosts = allowed_hosts(listen, host or [])
-        limits = Limits(round(max_upload_gb * 1e9), 60 * expire, options.jobs(context.params))
+        limits = Limits(round(max_upload_gb * 1e9), 60 * expire, backend.jobs(jobs))
         with (
-            options.connect(context.params) as client,
+            backend.connect(tls) as client,
             Cases(client, chosen, spool, limits) as cases,
         ):
             serve(cases, listen, hosts, security)
 
 
 @contextmanager
-def _queue(given: Mapping[str, Any], formats: set[Format]) -> Iterator["Queue"]:
+def _queue(
+    backend: options.Backend,
+    tls: CallerTls,
+    formats: set[Format],
+    lab: options.OfSample,
+    jobs: int | None,
+) -> Iterator["Queue"]:
     from cilia_client.queue import Queue
 
-    known = conditions(given["normal_range"], given["temperature"], given["sample"])
     with (
-        options.connect(given) as client,
-        Queue(client, formats, known, options.jobs(given)) as queue,
+        backend.connect(tls) as client,
+        Queue(client, formats, lab.conditions(), backend.jobs(jobs)) as queue,
     ):
         yield queue

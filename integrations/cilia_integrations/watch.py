@@ -10,7 +10,8 @@ from cilia_client.batch import Batch, folder_name
 from cilia_client.queue import Outcome, Queue, file_state
 from cilia_core.cohort.reading import LABELS, loose_video, patient_id, read_patient
 from cilia_core.errors import InputError
-from cilia_core.video.sources import IMAGE_SUFFIXES, VIDEO_SUFFIXES, entries
+from cilia_core.video.collecting import IMAGE_SUFFIXES, VIDEO_SUFFIXES, entries
+from cilia_core.video.sources import VideoOptions
 from cilia_integrations.following import explain
 from cilia_reports.folder import ReportFolder
 
@@ -27,15 +28,13 @@ class WatchedFolder:
 
     has_anonymous_keys = False
 
-    def __init__(
-        self, inbox: Path, out: Path, queue: Queue, fps: float | None, pixel_size_um: float | None
-    ) -> None:
+    def __init__(self, inbox: Path, out: Path, queue: Queue, options: VideoOptions) -> None:
         if not inbox.is_dir():
             raise InputError(f"{inbox}: no such folder. Check the path.")
         here, there = inbox.resolve(), out.resolve()
         if there.is_relative_to(here) or here.is_relative_to(there):
             raise InputError(f"One of {inbox} and {out} holds the other. Choose another --out.")
-        self._inbox, self._out, self._fps, self._pixel_size_um = inbox, out, fps, pixel_size_um
+        self._inbox, self._out, self._options = inbox, out, options
         self._queue, self._batch = queue, Batch(queue, out)
         self._summarised: list[Outcome] = []
         self._owners: dict[str, str] = {}
@@ -58,7 +57,7 @@ class WatchedFolder:
             raise loose_video(path)
         if key.lower() in LABELS:
             raise InputError(f"{path} is named for a group. Move its patients into {self._inbox}.")
-        patient = read_patient(path, self._fps, self._pixel_size_um)
+        patient = read_patient(path, self._options)
         for file in _files(path):
             if _UNFINISHED.fullmatch(file.name):
                 patient.problem = InputError(f"{file} is an unfinished copy. Finish or remove it.")

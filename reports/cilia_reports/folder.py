@@ -12,7 +12,7 @@ from cilia.v1.evidence_pb2 import Evidence
 from cilia.v1.report_pb2 import Report
 from cilia_core.errors import InputError, needing
 from cilia_core.files import write_atomically
-from cilia_core.video.sources import OUR_IMAGES
+from cilia_core.video.collecting import OUR_IMAGES
 from cilia_reports.codes import content_digest
 from cilia_reports.identity import Record
 from cilia_reports.json_form import from_json, to_json

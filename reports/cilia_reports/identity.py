@@ -28,6 +28,12 @@ class Identity:
     accession: str = ""
     study_uid: str = ""
 
+    def __post_init__(self) -> None:
+        texts = self.name, self.sex, self.issuer, self.accession, self.study_uid
+        dated = self.birth_date is None or isinstance(self.birth_date, date)
+        if not (dated and all(isinstance(text, str) for text in texts)):
+            raise InputError("An Identity takes a datetime.date as birth_date, and otherwise text.")
+
 
 @dataclass(frozen=True)
 class Record:

@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cilia_core.errors import InputError
+from cilia_core.video.collecting import collect
 from cilia_core.video.readers import open_video
-from cilia_core.video.sources import collect
 from cilia_training.simulator.cine import write_cine
 
 FRAMES = np.random.default_rng(0).integers(256, size=(6, 8, 12), dtype=np.uint8)

@@ -6,8 +6,8 @@ import tifffile
 import writers
 
 from cilia_core.errors import InputError
+from cilia_core.video.collecting import collect
 from cilia_core.video.readers import open_timed_video, open_video
-from cilia_core.video.sources import collect
 
 FRAMES = np.random.default_rng(0).integers(256, size=(20, 32, 48), dtype=np.uint8)
 

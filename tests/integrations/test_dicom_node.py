@@ -11,8 +11,8 @@ from orthanc import Orthanc
 from programs import free_port, run, serving, until
 from pynetdicom import AE, AllStoragePresentationContexts, evt
 
+from cilia_core.video.collecting import collect
 from cilia_core.video.readers import open_video
-from cilia_core.video.sources import collect
 from cilia_host.certificates import write_certificates
 
 

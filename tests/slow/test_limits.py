@@ -10,8 +10,8 @@ import writers
 from programs import BIN, run
 
 from cilia_core.errors import InputError
+from cilia_core.video.collecting import collect
 from cilia_core.video.readers import open_video
-from cilia_core.video.sources import collect
 
 _PEAK = """
 import resource, sys

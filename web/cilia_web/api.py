@@ -8,13 +8,13 @@ from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
 from fastapi.responses import FileResponse, StreamingResponse
 from fastapi.security import APIKeyCookie, HTTPAuthorizationCredentials, HTTPBearer
 
+from cilia_core.limits import MAX_NAME_LENGTH, UPLOAD_IDLE_S
 from cilia_web import schemas
 from cilia_web.case import Case
 from cilia_web.cases import Cases
-from cilia_web.replay import MAX_FRAMES, replay
+from cilia_web.replay import MAX_REPLAYED, replay
 
 _COOKIE = "cilia-session"
-_UPLOAD_IDLE_S = 60
 _BYTES: dict[str, Any] = {"schema": {"type": "string", "format": "binary"}}
 
 router = APIRouter(prefix="/api")
@@ -83,7 +83,7 @@ async def upload_file(
     request: Request,
     case: OwnCase,
     cases: AllCases,
-    name: Annotated[str, Query(min_length=1, max_length=400)],
+    name: Annotated[str, Query(min_length=1, max_length=MAX_NAME_LENGTH)],
 ) -> None:
     """Adds a video, a frame or a .chd. `name` may start with folders, as in edge1/0001.png."""
     most = cases.limits.max_bytes
@@ -96,14 +96,14 @@ async def upload_file(
 async def _receive(request: Request, file: BinaryIO, case: Case, most: int) -> None:
     size = 0
     try:
-        async with asyncio.timeout(_UPLOAD_IDLE_S) as silence:
+        async with asyncio.timeout(UPLOAD_IDLE_S) as silence:
             async for chunk in request.stream():
                 size += len(chunk)
                 case.bytes_held += len(chunk)
                 case.used_at = time.monotonic()
                 _refuse_over(case.bytes_held, most)
                 file.write(chunk)
-                silence.reschedule(asyncio.get_running_loop().time() + _UPLOAD_IDLE_S)
+                silence.reschedule(asyncio.get_running_loop().time() + UPLOAD_IDLE_S)
     except BaseException:
         case.bytes_held -= size
         raise
@@ -124,7 +124,7 @@ def remove_video(case: OwnCase, video_id: int) -> None:
     "/cases/{case_id}/videos/{video_id}/frames",
     response_class=StreamingResponse,
     responses={200: {"content": {"multipart/form-data": _BYTES}}},
-    description=f"JPEG images, each named by its frame's number, thinned to {MAX_FRAMES} at most.",
+    description=f"JPEG images, each named by its frame number, thinned to {MAX_REPLAYED} at most.",
 )
 def get_frames(
     case: OwnCase,

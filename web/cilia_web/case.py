@@ -14,16 +14,16 @@ from tempfile import TemporaryDirectory
 from cilia.v1.evidence_pb2 import Evidence
 from cilia.v1.gateway_pb2 import AnalyzeOptions, Progress
 from cilia.v1.report_pb2 import Region, Report
-from cilia_client.client import Client, conditions
+from cilia_client.arguments import conditions
+from cilia_client.client import Client
 from cilia_core.cohort.identity import open_patient
 from cilia_core.errors import CiliaError, InputError
+from cilia_core.limits import MAX_FILES
 from cilia_core.rpc import telemetry
 from cilia_core.video.sources import Part, Source
 from cilia_reports.folder import Format, ReportFolder
 from cilia_reports.pictures import by_video
 from cilia_web import results, schemas, uploads
-
-_MAX_FILES = 200_000
 
 
 class Missing(CiliaError):
@@ -156,7 +156,7 @@ class Case:
         result, error = None, ""
         try:
             options = AnalyzeOptions(patient=given.patient, conditions=known)
-            report = client.run(
+            report, _ = client.run(
                 [*sources.values()], options, self._results, self._note, amend=amend
             )
             result = results.result(report, self._results.files())
@@ -192,8 +192,8 @@ class Case:
     def _check_new(self, name: str) -> None:
         if name in self._files:
             raise Conflict(f"{name} is here already. Remove that one, or rename this.")
-        if len(self._files) >= _MAX_FILES:
-            raise InputError(f"A patient can have {_MAX_FILES} files at most.")
+        if len(self._files) >= MAX_FILES:
+            raise InputError(f"A patient can have {MAX_FILES} files at most.")
 
     def _change(self) -> None:
         """No result may outlive the videos and settings that gave it."""

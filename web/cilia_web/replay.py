@@ -14,17 +14,17 @@ from cilia_core.video.readers import open_video
 from cilia_core.video.sources import Source
 from cilia_reports.pictures import jpeg
 
-MAX_FRAMES = 700
-_MAX_SIDE_PX = 960
+MAX_REPLAYED = 700
+_SHOWN_SIDE_PX = 960
 
 
 def replay(source: Source, start: int, stop: int | None) -> tuple[str, Iterator[bytes]]:
     """A multipart form, each part named by its frame's number: its media type and its content."""
     video = open_video(source)
-    if not (chosen := range(video.frames)[start : stop or start + MAX_FRAMES]):
+    if not (chosen := range(video.frames)[start : stop or start + MAX_REPLAYED]):
         raise InputError(f"{source.name} has only {video.frames} frames.")
-    chosen = chosen[:: math.ceil(len(chosen) / MAX_FRAMES)]
-    zoom = min(1, _MAX_SIDE_PX / max(video.width, video.height))
+    chosen = chosen[:: math.ceil(len(chosen) / MAX_REPLAYED)]
+    zoom = min(1, _SHOWN_SIDE_PX / max(video.width, video.height))
     frames = (rescale(frame, zoom) for frame in video.read(chosen))
     ahead = list(islice(frames, 12))
     # One tone curve for all, from a frame past any blank ones at the start.

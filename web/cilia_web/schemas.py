@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from cilia_core.limits import MAX_NAME_LENGTH, MAX_REGIONS
 from cilia_core.vocabulary import Sample
 
 State = Literal["idle", "running", "done", "failed"]
@@ -30,12 +31,12 @@ class VideoSettings(Message):
     fps: Positive | None = None
     """Required where the file lacks a capture rate."""
     pixel_size_um: Positive | None = None
-    regions: Annotated[list[Region], Field(min_length=1, max_length=12)] | None = None
+    regions: Annotated[list[Region], Field(min_length=1, max_length=MAX_REGIONS)] | None = None
     """Null lets Cilia choose."""
 
 
 class Settings(Message):
-    patient: Annotated[str, Field(max_length=400)] = ""
+    patient: Annotated[str, Field(max_length=MAX_NAME_LENGTH)] = ""
     temperature_c: Annotated[float, Field(allow_inf_nan=False)] | None = None
     sample: Sample | None = None
     normal_range_hz: tuple[Positive, Positive] | None = None

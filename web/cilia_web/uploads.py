@@ -4,14 +4,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from cilia_core.errors import InputError
+from cilia_core.video.collecting import HIDDEN_PREFIXES, is_named_by_its_folder, videos_among
 from cilia_core.video.readers import open_video
-from cilia_core.video.sources import (
-    HIDDEN_PREFIXES,
-    Part,
-    Source,
-    is_named_by_its_folder,
-    videos_among,
-)
+from cilia_core.video.sources import Part, Source
 from cilia_web import schemas
 
 

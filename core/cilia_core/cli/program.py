@@ -1,15 +1,17 @@
 """What the command-line programs share."""
 
+import logging
 import re
 import signal
 import threading
+import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, TypeVar
 
 import typer
 
-from cilia_core.errors import CiliaError
+from cilia_core.errors import CiliaError, explaining_os_errors
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -24,7 +26,15 @@ def new_app(description: str | None = None) -> typer.Typer:
         add_completion=False,
         no_args_is_help=True,
         pretty_exceptions_enable=False,
+        callback=_silence_readers,
     )
+
+
+def _silence_readers() -> None:
+    # These libraries quote file names and DICOM elements, and so patients' names, on stderr.
+    for library in "pydicom", "tifffile", "PIL", "nd2", "openpyxl":
+        warnings.filterwarnings("ignore", module=library)
+        logging.getLogger(library).disabled = True
 
 
 def printable(text: str) -> str:
@@ -36,13 +46,10 @@ def printable(text: str) -> str:
 def reporting_errors() -> Iterator[None]:
     """End the program with one message and status 1 on an error that a user can act on."""
     try:
-        yield
+        with explaining_os_errors():
+            yield
     except CiliaError as error:
         typer.echo(f"Error: {printable(str(error))}", err=True)
-        raise typer.Exit(1) from None
-    except OSError as error:
-        place = f"{error.filename}: " if error.filename else ""
-        typer.echo(f"Error: {printable(place)}{error.strerror or error}.", err=True)
         raise typer.Exit(1) from None
 
 

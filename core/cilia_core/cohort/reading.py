@@ -3,10 +3,12 @@
 import unicodedata
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Unpack
 
 from cilia_core.cohort.sheets import Row, read_sheet
 from cilia_core.errors import InputError
-from cilia_core.video.sources import VIDEO_SUFFIXES, Source, collect, entries, name_of
+from cilia_core.video.collecting import VIDEO_SUFFIXES, collect, entries, name_of
+from cilia_core.video.sources import Source, VideoOptions
 from cilia_core.vocabulary import Label
 
 LABELS = Label.NORMAL, Label.ABNORMAL
@@ -25,9 +27,8 @@ class Patient:
 def read_cohort(
     path: Path,
     *,
-    fps: float | None = None,
-    pixel_size_um: float | None = None,
     skip: Path | None = None,
+    **options: Unpack[VideoOptions],
 ) -> list[Patient]:
     """`fps` and `pixel_size_um` hold for the videos that a sheet gives none for.
 
@@ -36,7 +37,7 @@ def read_cohort(
     if path.is_dir():
         if skip and skip.resolve() == path.resolve():
             raise InputError(f"{path} is the cohort itself. Choose another folder for --out.")
-        return _from_folders(path, fps, pixel_size_um, skip)
+        return _from_folders(path, options, skip)
     patients: dict[str, Patient] = {}
     owners: dict[Path, Row] = {}
     for row in read_sheet(path, ["patient", "video"]):
@@ -49,11 +50,12 @@ def read_cohort(
                 raise row.error(f"patient {name} is {value} here and {known} above.")
         own_fps, own_size_um = row.number("fps"), row.number("pixel_size")
         try:
-            sources = collect(
-                filter(None, [row.path("video")]),
-                fps=fps if own_fps is None else own_fps,
-                pixel_size_um=pixel_size_um if own_size_um is None else own_size_um,
-            )
+            own = options.copy()
+            if own_fps is not None:
+                own["fps"] = own_fps
+            if own_size_um is not None:
+                own["pixel_size_um"] = own_size_um
+            sources = collect(filter(None, [row.path("video")]), **own)
         except InputError as error:
             patient.problem, sources = patient.problem or row.error(str(error)), []
         for source in sources:
@@ -63,10 +65,10 @@ def read_cohort(
     return list(patients.values())
 
 
-def read_patient(folder: Path, fps: float | None, pixel_size_um: float | None) -> Patient:
+def read_patient(folder: Path, options: VideoOptions) -> Patient:
     patient = Patient(patient_id(folder))
     try:
-        patient.sources = collect([folder], fps=fps, pixel_size_um=pixel_size_um)
+        patient.sources = collect([folder], **options)
     except InputError as error:
         patient.problem = error
     return patient
@@ -87,9 +89,7 @@ def _label(row: Row) -> Label | None:
     return Label(text) if text else None
 
 
-def _from_folders(
-    root: Path, fps: float | None, pixel_size_um: float | None, skip: Path | None
-) -> list[Patient]:
+def _from_folders(root: Path, options: VideoOptions, skip: Path | None) -> list[Patient]:
     """Patients may be sorted into the folders normal and abnormal, which then label them."""
     groups: list[tuple[Label | None, Path]] = [(None, root)]
     patients: dict[str, Patient] = {}
@@ -102,7 +102,7 @@ def _from_folders(
             if group is root and entry.name.lower() in LABELS:
                 groups.append((Label(entry.name.lower()), entry))
                 continue
-            patient = read_patient(entry, fps, pixel_size_um)
+            patient = read_patient(entry, options)
             patient.label = label
             if patients.setdefault(patient.id, patient) is not patient:
                 raise InputError(f"{root}: two folders are named {patient.id}. Rename one.")

@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from cilia_core.errors import InputError
+from cilia_core.limits import MAX_SHEET_BYTES
 
-_MAX_BYTES = 16 << 20
 _MAX_UNZIPPED_BYTES = 128 << 20
 _MAX_TITLE_ROWS = 20
 _MAX_COLUMNS = 200
@@ -90,8 +90,8 @@ def _rows(path: Path, header: list[str], lines: Lines, required: Collection[str]
 def _readings(path: Path) -> Iterable[Lines]:
     """Each worksheet of a workbook, or a text split by each usual delimiter."""
     try:
-        if path.stat().st_size > _MAX_BYTES:
-            raise InputError(f"{path}: a sheet may be {_MAX_BYTES >> 20} MB at most. Split it.")
+        if path.stat().st_size > MAX_SHEET_BYTES:
+            raise InputError(f"{path}: it is over {MAX_SHEET_BYTES >> 20} MB. Split the sheet.")
         if path.suffix.lower() in (".xlsx", ".xlsm"):
             return _worksheets(path)
         text = path.read_text(encoding="utf-8-sig")

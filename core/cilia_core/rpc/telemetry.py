@@ -4,16 +4,26 @@ import json
 import sys
 from datetime import UTC, datetime
 
-from prometheus_client import Counter, Gauge, Histogram
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
 
 from cilia_core.rpc.calls import CURRENT
 
-CALLS = Counter("cilia_calls", "Finished calls.", ["method", "code"])
-CALL_SECONDS = Histogram("cilia_call_seconds", "From admission to answer.", ["method"])
-WAITING = Gauge("cilia_queue_waiting", "Admitted calls that have no core yet.", ["service"])
-RUNNING = Gauge("cilia_queue_running", "Calls at work.", ["service"])
-WAIT_SECONDS = Histogram("cilia_queue_seconds", "Time spent waiting for a core.", ["service"])
-STAGE_SECONDS = Histogram("cilia_stage_seconds", "For each stage of an analysis.", ["stage"])
+REGISTRY = CollectorRegistry()
+"""Cilia's own, so that importing this adds nothing to the metrics of a program that embeds it."""
+CALLS = Counter("cilia_calls", "Finished calls.", ["method", "code"], registry=REGISTRY)
+CALL_SECONDS = Histogram(
+    "cilia_call_seconds", "From admission to answer.", ["method"], registry=REGISTRY
+)
+WAITING = Gauge(
+    "cilia_queue_waiting", "Admitted calls that have no core yet.", ["service"], registry=REGISTRY
+)
+RUNNING = Gauge("cilia_queue_running", "Calls at work.", ["service"], registry=REGISTRY)
+WAIT_SECONDS = Histogram(
+    "cilia_queue_seconds", "Time spent waiting for a core.", ["service"], registry=REGISTRY
+)
+STAGE_SECONDS = Histogram(
+    "cilia_stage_seconds", "For each stage of an analysis.", ["stage"], registry=REGISTRY
+)
 
 
 def log(event: str, **fields: object) -> None:

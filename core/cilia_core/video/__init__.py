@@ -8,13 +8,11 @@ import numpy as np
 
 from cilia_core.arrays import Array
 from cilia_core.errors import InputError
+from cilia_core.limits import MAX_FRAMES, MAX_SIDE_PX
 from cilia_core.vocabulary import FpsSource
 
 if TYPE_CHECKING:
     from pydicom import Dataset
-
-MAX_SIDE_PX = 4096
-MAX_FRAMES = 1_000_000
 
 
 @dataclass(frozen=True)

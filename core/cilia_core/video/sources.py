@@ -1,41 +1,37 @@
-"""Which files make up which videos."""
+"""One video as the user gave it: where its frames are, and what the user says of it."""
 
 import hashlib
+import io
 import math
-import os
-import re
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from numbers import Integral, Real
 from pathlib import Path, PurePosixPath
+from typing import TypedDict
 
+import numpy as np
+
+from cilia_core.arrays import Array
 from cilia_core.errors import InputError
-from cilia_core.video.numbering import natural_key, numbered_series
 
-_TIFF_SUFFIXES = {".tif", ".tiff"}
-IMAGE_SUFFIXES = {".bmp", ".jpeg", ".jpg", ".png"} | _TIFF_SUFFIXES
-VIDEO_SUFFIXES = {".avi", ".btf", ".cine", ".dcm", ".m4v", ".mkv", ".mov", ".mp4", ".nd2", ".npy"}
-VIDEO_SUFFIXES |= {
-    ".czi",
-    ".ims",
-    ".lif",
-    ".mpeg",
-    ".mpg",
-    ".mraw",
-    ".oib",
-    ".seq",
-    ".webm",
-    ".wmv",
-}
-"""Those that cannot be read are among them, so that they are refused and not passed over."""
-OUR_IMAGES = re.compile(r"video-\d+-((mask|frequency)\.tif|overlay\.dcm)|report\.(sr|pdf)\.dcm")
-"""What a report folder holds that could be taken for a video."""
-HIDDEN_PREFIXES = ".", "@", "__MACOSX"
-HEADER_SUFFIX = ".chd"
-_MIN_SERIES = 8
-"""Fewer numbered images than this are snapshots beside the videos, not a video."""
+CHUNK_BYTES = 1 << 20
+HEADER_FIELDS = "fps", "pixel_size_um", "start_s", "duration_s", "channel", "position"
+"""The optional fields that `Source` and the gateway's VideoHeader share."""
 
 Roi = tuple[int, int, int, int]
 """x, y, width and height."""
+
+
+class VideoOptions(TypedDict, total=False):
+    """What a user may say of several videos at once. Each key is a field of `Source`."""
+
+    fps: float | None
+    pixel_size_um: float | None
+    rois: Sequence[Roi]
+    start_s: float | None
+    duration_s: float | None
+    channel: str | None
 
 
 @dataclass(frozen=True)
@@ -62,133 +58,109 @@ class Source:
     parts: tuple[Part, ...]
     fps: float | None = None
     pixel_size_um: float | None = None
-    rois: tuple[Roi, ...] = ()
+    rois: Sequence[Roi] = ()
     start_s: float | None = None
     """Where to begin, from the first frame. By default the best stretch is chosen."""
     duration_s: float | None = None
+    channel: str | None = None
+    """Its name or its number from 1, for a file that has several."""
+    position: int | None = None
+    """The stage position or scene, counted from 0, in a file that has several."""
+    array: Array | None = field(default=None, repr=False, compare=False)
+    """Frames that the caller holds in memory, in place of `parts`."""
 
     def __post_init__(self) -> None:
-        for what, value in ("frame rate", self.fps), ("pixel size", self.pixel_size_um):
-            if value is not None and not (math.isfinite(value) and value > 0):
-                raise InputError(f"{self.name}: the {what} must be a positive number, not {value}.")
-        if any(not 0 <= number < 2**31 for roi in self.rois for number in roi):
-            raise InputError(f"{self.name}: --roi must lie within the frame.")
+        positive = {
+            "frame rate": self.fps,
+            "pixel size": self.pixel_size_um,
+            "duration": self.duration_s,
+        }
+        for what, value in positive.items():
+            if value is not None and not (_is_finite(value) and value > 0):
+                raise self._error(f"the {what} must be a positive number, not {value!r}.")
+        if self.start_s is not None and not (_is_finite(self.start_s) and self.start_s >= 0):
+            raise self._error(f"the start must be 0 or more seconds, not {self.start_s!r}.")
+        try:
+            rois = tuple((x, y, width, height) for x, y, width, height in self.rois)
+        except (TypeError, ValueError):
+            raise self._error("give the regions as a list of (x, y, width, height).") from None
+        if not all(isinstance(n, Integral) and 0 <= n < 2**31 for roi in rois for n in roi):
+            raise self._error("--roi must lie within the frame, in whole pixels.")
+        object.__setattr__(self, "rois", rois)  # a tuple, so that the source can be hashed
+
+    @property
+    def identity_within_file(self) -> tuple[int, str | None]:
+        """What tells apart the videos that one file holds."""
+        return self.position or 0, self.channel
+
+    def contents(self) -> Iterator[tuple[str, Iterator[bytes]]]:
+        """The name and the bytes of each of its files. An array counts as one .npy file."""
+        if self.array is not None:
+            yield "array.npy", _as_npy(self.array)
+        for part in self.parts:
+            yield part.name, _chunks(part.path)
 
     def sha256(self) -> str:
         """Of its files, end to end."""
         digest = hashlib.sha256()
-        for part in self.parts:
-            with part.path.open("rb") as file:
-                hashlib.file_digest(file, lambda: digest)
+        for _, chunks in self.contents():
+            for chunk in chunks:
+                digest.update(chunk)
         return digest.hexdigest()
 
+    def state(self) -> list[tuple[int, ...] | None]:
+        """Differs whenever one of its files has been changed, replaced or removed."""
+        return [_state(part.path) for part in self.parts]
 
-def collect(
-    paths: Iterable[str | os.PathLike[str]],
-    *,
-    fps: float | None = None,
-    pixel_size_um: float | None = None,
-    rois: Sequence[Roi] = (),
-) -> list[Source]:
-    """The videos at some paths. A folder of images is one video; a folder of movies is several."""
-    videos = {  # by their real paths, so that a video given twice votes once
-        parts[0].path.resolve(): Source(
-            _name_within(Path(given), path), parts, fps, pixel_size_um, tuple(rois)
-        )
-        for given in paths
-        for path, parts in _videos_at(Path(given))
-    }
-    if rois and len(videos) > 1:
-        raise InputError(f"--roi needs a single video, and there are {len(videos)}.")
-    return list(videos.values())
+    def _error(self, message: str) -> InputError:
+        return InputError(f"{self.name}: {message}")
 
 
-def entries(folder: Path) -> list[Path]:
-    """In natural order, less what operating systems and file servers hide there."""
-    shown = (p for p in folder.iterdir() if not p.name.startswith(HIDDEN_PREFIXES))
-    return sorted(shown, key=natural_key)
+@contextmanager
+def unchanged(sources: Sequence[Source]) -> Iterator[None]:
+    """Refuse whatever comes of the block, a result or an error, if a file changes meanwhile."""
+    before = [source.state() for source in sources]
 
+    def check() -> None:
+        for source, state in zip(sources, before, strict=True):
+            if source.state() != state:
+                raise InputError(
+                    f"{source.name}: it changed while it was being read. "
+                    "Analyse it again once it is complete."
+                ) from None
 
-def name_of(path: Path) -> str:
-    """A name that protobuf can hold, even where the file system's bytes are not UTF-8."""
-    return os.fsencode(path.name or path.resolve().name).decode(errors="replace")
-
-
-def _name_within(given: Path, path: Path) -> str:
-    folders = path.relative_to(given).parent.parts
-    return "/".join(map(name_of, [*map(Path, folders), path]))
-
-
-def videos_among(files: Sequence[Part]) -> list[tuple[Part, ...]]:
-    """The files of each video in one folder. Files that belong to none are left out."""
-    files = [file for file in files if not OUR_IMAGES.fullmatch(file.name)]
-    whole = [file for file in files if file.suffix in VIDEO_SUFFIXES]
-    sequences = []
-    for series in numbered_series(file for file in files if file.suffix in IMAGE_SUFFIXES):
-        if len(series) < _MIN_SERIES or any(map(_is_stack, series[:: len(series) // _MIN_SERIES])):
-            # One that is damaged stays, to fail in plain sight.
-            whole += [image for image in series if _is_stack(image) is not False]
-        else:
-            sequences.append(series)
-
-    headers = [file for file in files if file.suffix == HEADER_SUFFIX]
-    videos = [_with_header(file, headers) for file in sorted(whole, key=natural_key)]
-    for series in sequences:
-        alone = len(sequences) == 1 and not whole
-        own = [h for h in headers if alone or _unnumbered(h) == _unnumbered(series[0])]
-        videos.append((*series, *own) if len(own) == 1 else tuple(series))
-    return videos
-
-
-def is_named_by_its_folder(videos: Sequence[Sequence[Part]]) -> bool:
-    """Whether a folder's videos are one series of frames, and nothing else."""
-    return len(videos) == 1 and len(videos[0]) >= _MIN_SERIES
-
-
-def _videos_at(path: Path) -> list[tuple[Path, tuple[Part, ...]]]:
     try:
-        if path.is_file():
-            beside = map(path.with_suffix, (HEADER_SUFFIX, HEADER_SUFFIX.upper()))
-            return [(path, _with_header(_part(path), [_part(h) for h in beside if h.is_file()]))]
-        videos = _videos_in(path, depth=3)
-    except FileNotFoundError:
-        raise InputError(f"{path}: no such file or folder. Check the path.") from None
-    except NotADirectoryError:
-        raise InputError(f"{path}: not a regular file or a folder. Check the path.") from None
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}. Check that it can be read.") from None
-    if not videos:
-        raise InputError(f"{path}: this folder holds no videos or frames. Check the path.")
-    return videos
+        yield
+    except Exception:
+        check()
+        raise
+    check()
 
 
-def _videos_in(folder: Path, *, depth: int) -> list[tuple[Path, tuple[Part, ...]]]:
-    inside = entries(folder)
-    here = videos_among([_part(entry) for entry in inside if entry.is_file()])
-    videos = [(folder if is_named_by_its_folder(here) else v[0].path, v) for v in here]
-    if depth:
-        videos += [v for sub in inside if sub.is_dir() for v in _videos_in(sub, depth=depth - 1)]
-    return videos
+def _is_finite(value: object) -> bool:
+    return isinstance(value, Real) and math.isfinite(value)
 
 
-def _part(path: Path) -> Part:
-    return Part(name_of(path), path)
+def _state(path: Path) -> tuple[int, ...] | None:
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
-def _with_header(video: Part, headers: Sequence[Part]) -> tuple[Part, ...]:
-    """Phantom's software writes a .chd beside an export."""
-    if video.suffix in (".cine", HEADER_SUFFIX):
-        return (video,)
-    return video, *[header for header in headers if header.stem == video.stem][:1]
+def _chunks(path: Path) -> Iterator[bytes]:
+    with path.open("rb") as file:
+        while chunk := file.read(CHUNK_BYTES):
+            yield chunk
 
 
-def _is_stack(image: Part) -> bool | None:
-    if image.suffix not in _TIFF_SUFFIXES:
-        return False
-    from cilia_core.video.readers.tiff import is_stack
-
-    return is_stack(image.path)
-
-
-def _unnumbered(file: Part) -> str:
-    return re.sub(r"[-_ ]*\d{3,}$", "", file.stem.lower())
+def _as_npy(array: Array) -> Iterator[bytes]:
+    """What `numpy.save` writes for an array in C order, without a copy of the whole."""
+    header = io.BytesIO()
+    facts = np.lib.format.header_data_from_array_1_0(array) | {"fortran_order": False}
+    np.lib.format.write_array_header_1_0(header, facts)
+    yield header.getvalue()
+    for frame in array:
+        pixels = frame.tobytes()
+        yield from (pixels[at : at + CHUNK_BYTES] for at in range(0, len(pixels), CHUNK_BYTES))

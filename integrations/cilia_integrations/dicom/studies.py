@@ -16,7 +16,7 @@ from cilia_core.cohort.reading import Patient
 from cilia_core.errors import InputError
 from cilia_core.files import replacing, sync_names
 from cilia_core.rpc import telemetry
-from cilia_core.video.sources import Part, Source
+from cilia_core.video.sources import Part, Source, VideoOptions
 from cilia_integrations.dicom.ledger import Ledger
 from cilia_integrations.dicom.pacs import Pacs
 from cilia_reports.dicom import SR
@@ -31,8 +31,7 @@ _CORRECTABLE = (
 @dataclass(frozen=True)
 class Settings:
     keep_s: float
-    fps: float | None
-    pixel_size_um: float | None
+    videos: VideoOptions
 
 
 class Studies:
@@ -137,9 +136,9 @@ class Studies:
 
     def _sources(self, videos: list[Path]) -> list[Source]:
         numbered = sorted((_numbers(dcmread(p, stop_before_pixels=True)), p) for p in videos)
-        given = self._settings.fps, self._settings.pixel_size_um
+        given = self._settings.videos
         return [
-            Source(f"series {series}, instance {instance}", (Part(path.name, path),), *given)
+            Source(f"series {series}, instance {instance}", (Part(path.name, path),), **given)
             for (series, instance), path in numbered
         ]
 

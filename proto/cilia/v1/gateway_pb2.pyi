@@ -111,10 +111,13 @@ class AnalyzeOptions(_message.Message):
     PATIENT_FIELD_NUMBER: _builtins.int
     CONDITIONS_FIELD_NUMBER: _builtins.int
     EVIDENCE_FIELD_NUMBER: _builtins.int
+    PSEUDONYMISED_FIELD_NUMBER: _builtins.int
     patient: _builtins.str
     """An ID to put in the Report."""
     evidence: _builtins.bool
     """Whether to send Evidence too."""
+    pseudonymised: _builtins.bool
+    """Whether `patient` is a pseudonym. If not, a DICOM video with another patient ID is refused."""
     @_builtins.property
     def conditions(self) -> _report_pb2.Conditions:
         """What the lab says of the sample."""
@@ -125,10 +128,11 @@ class AnalyzeOptions(_message.Message):
         patient: _builtins.str = ...,
         conditions: _report_pb2.Conditions | None = ...,
         evidence: _builtins.bool = ...,
+        pseudonymised: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["conditions", b"conditions"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["conditions", b"conditions", "evidence", b"evidence", "patient", b"patient"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["conditions", b"conditions", "evidence", b"evidence", "patient", b"patient", "pseudonymised", b"pseudonymised"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -144,12 +148,27 @@ class VideoHeader(_message.Message):
     FPS_FIELD_NUMBER: _builtins.int
     PIXEL_SIZE_UM_FIELD_NUMBER: _builtins.int
     ROIS_FIELD_NUMBER: _builtins.int
+    START_S_FIELD_NUMBER: _builtins.int
+    DURATION_S_FIELD_NUMBER: _builtins.int
+    CHANNEL_FIELD_NUMBER: _builtins.int
+    POSITION_FIELD_NUMBER: _builtins.int
+    SAME_FILES_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """A name for the Report and for messages."""
     fps: _builtins.float
     """Supplies a missing capture rate, and overrides a movie container's."""
     pixel_size_um: _builtins.float
     """The width of a pixel in the specimen."""
+    start_s: _builtins.float
+    """Where to begin, in seconds from the first frame. By default the gateway chooses."""
+    duration_s: _builtins.float
+    """How many seconds to analyse at most."""
+    channel: _builtins.str
+    """The name of a channel, or its number from 1. Required for a file that has several."""
+    position: _builtins.int
+    """The stage position or scene, counted from 0. By default each one becomes a video."""
+    same_files: _builtins.bool
+    """Whether it lies in the files of the video before it, which are then not sent again."""
     @_builtins.property
     def rois(self) -> _containers.RepeatedCompositeFieldContainer[_image_pb2.Box]:
         """Regions to analyse in place of those that the gateway would choose; 12 at most."""
@@ -161,19 +180,40 @@ class VideoHeader(_message.Message):
         fps: _builtins.float | None = ...,
         pixel_size_um: _builtins.float | None = ...,
         rois: _abc.Iterable[_image_pb2.Box] | None = ...,
+        start_s: _builtins.float | None = ...,
+        duration_s: _builtins.float | None = ...,
+        channel: _builtins.str | None = ...,
+        position: _builtins.int | None = ...,
+        same_files: _builtins.bool = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_fps", b"_fps", "_pixel_size_um", b"_pixel_size_um", "fps", b"fps", "pixel_size_um", b"pixel_size_um"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_channel", b"_channel", "_duration_s", b"_duration_s", "_fps", b"_fps", "_pixel_size_um", b"_pixel_size_um", "_position", b"_position", "_start_s", b"_start_s", "channel", b"channel", "duration_s", b"duration_s", "fps", b"fps", "pixel_size_um", b"pixel_size_um", "position", b"position", "start_s", b"start_s"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_fps", b"_fps", "_pixel_size_um", b"_pixel_size_um", "fps", b"fps", "name", b"name", "pixel_size_um", b"pixel_size_um", "rois", b"rois"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_channel", b"_channel", "_duration_s", b"_duration_s", "_fps", b"_fps", "_pixel_size_um", b"_pixel_size_um", "_position", b"_position", "_start_s", b"_start_s", "channel", b"channel", "duration_s", b"duration_s", "fps", b"fps", "name", b"name", "pixel_size_um", b"pixel_size_um", "position", b"position", "rois", b"rois", "same_files", b"same_files", "start_s", b"start_s"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__channel: _TypeAlias = _typing.Literal["channel"]  # noqa: Y015
+    _WhichOneofArgType__channel: _TypeAlias = _typing.Literal["_channel", b"_channel"]  # noqa: Y015
+    _WhichOneofReturnType__duration_s: _TypeAlias = _typing.Literal["duration_s"]  # noqa: Y015
+    _WhichOneofArgType__duration_s: _TypeAlias = _typing.Literal["_duration_s", b"_duration_s"]  # noqa: Y015
     _WhichOneofReturnType__fps: _TypeAlias = _typing.Literal["fps"]  # noqa: Y015
     _WhichOneofArgType__fps: _TypeAlias = _typing.Literal["_fps", b"_fps"]  # noqa: Y015
     _WhichOneofReturnType__pixel_size_um: _TypeAlias = _typing.Literal["pixel_size_um"]  # noqa: Y015
     _WhichOneofArgType__pixel_size_um: _TypeAlias = _typing.Literal["_pixel_size_um", b"_pixel_size_um"]  # noqa: Y015
+    _WhichOneofReturnType__position: _TypeAlias = _typing.Literal["position"]  # noqa: Y015
+    _WhichOneofArgType__position: _TypeAlias = _typing.Literal["_position", b"_position"]  # noqa: Y015
+    _WhichOneofReturnType__start_s: _TypeAlias = _typing.Literal["start_s"]  # noqa: Y015
+    _WhichOneofArgType__start_s: _TypeAlias = _typing.Literal["_start_s", b"_start_s"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__channel) -> _WhichOneofReturnType__channel | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__duration_s) -> _WhichOneofReturnType__duration_s | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__fps) -> _WhichOneofReturnType__fps | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__pixel_size_um) -> _WhichOneofReturnType__pixel_size_um | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__position) -> _WhichOneofReturnType__position | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__start_s) -> _WhichOneofReturnType__start_s | None: ...
 
 Global___VideoHeader: _TypeAlias = VideoHeader  # noqa: Y015
 

@@ -11,6 +11,7 @@ from cilia_core import __version__
 from cilia_core.cohort.identity import open_patient
 from cilia_core.cores import available_cores
 from cilia_core.errors import InputError, ServiceError
+from cilia_core.limits import MAX_VIDEOS
 from cilia_core.model.calibration import QualityLimits
 from cilia_core.pool import Pool
 from cilia_core.video.sources import Source
@@ -21,8 +22,6 @@ from cilia_gateway.stages import Crew, analyse_video
 from cilia_gateway.workers import MotionAnalyzer, Segmenter
 from cilia_imaging.quality import finding
 from cilia_imaging.rois import check_rois
-
-MAX_VIDEOS = 200
 
 
 class Pipeline:
@@ -98,7 +97,7 @@ def _check_request(sources: Sequence[Source], conditions: Conditions) -> None:
 def _outline(source: Source) -> object:
     """What two copies of a video have in common, short of their hash."""
     size = sum(part.path.stat().st_size for part in source.parts)
-    return size, getattr(source, "identity_within_file", None)
+    return size, source.identity_within_file
 
 
 def _duplicate(original: VideoAnalysis, source: Source) -> VideoAnalysis:

@@ -10,11 +10,10 @@ from typing import BinaryIO
 
 from cilia.v1.gateway_pb2 import AnalyzeOptions, AnalyzeRequest, VideoHeader
 from cilia_core.errors import InputError
+from cilia_core.limits import MAX_FILES, MAX_VIDEOS
 from cilia_core.rpc.calls import checkpoint
-from cilia_core.video.sources import Part, Source
-from cilia_gateway.pipeline import MAX_VIDEOS
+from cilia_core.video.sources import HEADER_FIELDS, Part, Source
 
-MAX_PARTS = 200_000
 _MAX_HEADER_BYTES = 2048
 _ORDER = "The upload is out of order. Send options, then video, part and chunks."
 
@@ -50,7 +49,7 @@ def receive(
                 videos.append((request.video, []))
                 _refuse_over(len(videos), MAX_VIDEOS, "videos")
             elif step == "part" and videos:
-                _refuse_over(parts := parts + 1, MAX_PARTS, "files")
+                _refuse_over(parts := parts + 1, MAX_FILES, "files")
                 videos[-1][1].append(Part(request.part, folder / str(parts)))
                 file = current.enter_context((folder / str(parts)).open("xb"))
             else:
@@ -87,7 +86,7 @@ def _watched(
 
 
 def _source(header: VideoHeader, parts: list[Part]) -> Source:
-    fps = header.fps if header.HasField("fps") else None
-    pixel_size_um = header.pixel_size_um if header.HasField("pixel_size_um") else None
+    given = {field.name: value for field, value in header.ListFields()}
+    optional = {name: given.get(name) for name in HEADER_FIELDS}
     rois = tuple((box.x, box.y, box.width, box.height) for box in header.rois)
-    return Source(header.name, tuple(parts), fps, pixel_size_um, rois)
+    return Source(header.name, tuple(parts), rois=rois, **optional)

@@ -6,9 +6,11 @@ from typing import Annotated, Any
 
 import typer
 
-from cilia_core.cli import security_options as tls
+from cilia_core.cli.blocks import with_blocks
 from cilia_core.cli.program import new_app, reporting_errors, stop_signal
+from cilia_core.cli.security_options import ServerTls
 from cilia_core.errors import ServiceError
+from cilia_core.limits import MAX_UPLOAD_GB, UPLOAD_IDLE_S
 from cilia_core.rpc.security import Security
 from cilia_core.vocabulary import Device
 from cilia_host.roles import ADDRESSES, Role
@@ -27,7 +29,9 @@ def _option(name: str, metavar: str | None, text: str, **limits: Any) -> Any:
     return typer.Option(envvar=f"CILIA_{name}", metavar=metavar, help=text, **limits)
 
 
+@with_blocks
 def serve(
+    *,
     context: typer.Context,
     listen: Annotated[
         str | None,
@@ -58,10 +62,12 @@ def serve(
     spool: Annotated[
         Path | None, _option("SPOOL", "DIR", "For uploads; by default the temporary folder.")
     ] = None,
-    max_upload_gb: Annotated[float, _option("MAX_UPLOAD_GB", "N", "For one patient.", min=0)] = 32,
+    max_upload_gb: Annotated[
+        float, _option("MAX_UPLOAD_GB", "N", "For one patient.", min=0)
+    ] = MAX_UPLOAD_GB,
     upload_idle: Annotated[
         float, _option("UPLOAD_IDLE", "SECONDS", "Silence that ends an upload.", min=0.1)
-    ] = 60,
+    ] = UPLOAD_IDLE_S,
     max_connection_age: Annotated[
         float,
         _option("MAX_CONNECTION_AGE", "SECONDS", "Until callers look again.", min=1, max=86400),
@@ -69,12 +75,7 @@ def serve(
     drain: Annotated[
         float, _option("DRAIN", "SECONDS", "For calls in hand after SIGTERM.", min=0)
     ] = 50,
-    tls_cert: tls.Cert = None,
-    tls_key: tls.Key = None,
-    tls_ca: tls.Authority = None,
-    tls_client_ca: tls.ClientAuthority = None,
-    token_file: tls.TokenFile = None,
-    insecure: tls.Insecure = False,
+    tls: ServerTls,
 ) -> None:
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     stop = stop_signal()
@@ -86,14 +87,7 @@ def serve(
         role, _split(segmenter), _split(motion), models, device, concurrency, queue, spool, limits
     )
     with reporting_errors():
-        security = Security.configured(
-            tls_ca=tls_ca,
-            tls_cert=tls_cert,
-            tls_key=tls_key,
-            tls_client_ca=tls_client_ca,
-            token_file=token_file,
-            insecure=insecure,
-        )
+        security = tls.security()
         addresses = listen or ADDRESSES[role], health_listen, metrics_listen
         network = listening.Network(*addresses, security, max_connection_age, drain)
         listening.serve(work, network, stop)

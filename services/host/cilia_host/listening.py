@@ -104,8 +104,9 @@ def _start(server: grpc.Server, address: str, credentials: grpc.ServerCredential
 
 def _start_metrics(address: str) -> str:
     host, port = split_address(address)
+    prometheus_client.ProcessCollector(registry=telemetry.REGISTRY)
     try:
-        server, _ = prometheus_client.start_http_server(port, host)
+        server, _ = prometheus_client.start_http_server(port, host, telemetry.REGISTRY)
     except OSError:
         raise address_taken(address) from None
     return with_port(address, server.server_port)

@@ -8,9 +8,10 @@ import numpy as np
 from cilia_core.arrays import Array
 from cilia_core.cohort.sheets import Row, read_sheet
 from cilia_core.errors import InputError
+from cilia_core.video.collecting import IMAGE_SUFFIXES, collect
 from cilia_core.video.readers import open_video
 from cilia_core.video.readers.frames import read_image
-from cilia_core.video.sources import IMAGE_SUFFIXES, Part, collect
+from cilia_core.video.sources import Part
 from cilia_imaging.footage import read_footage
 from cilia_imaging.stills import Still
 from cilia_imaging.survey import survey

@@ -10,9 +10,10 @@ from importlib import import_module
 from cilia_core.arrays import Array
 from cilia_core.errors import InputError
 from cilia_core.video import Video
+from cilia_core.video.collecting import HEADER_SUFFIX
 from cilia_core.video.readers.cine import with_chd
 from cilia_core.video.readers.grey import to_grey
-from cilia_core.video.sources import HEADER_SUFFIX, Source
+from cilia_core.video.sources import Source
 from cilia_core.vocabulary import FpsSource
 
 MAX_PLAYBACK_FPS = 60
@@ -51,6 +52,11 @@ def open_timed_video(source: Source) -> Video:
             f"{source.name}: it does not record its capture rate, and a movie's rate of "
             f"{MAX_PLAYBACK_FPS} fps or less is only for playback. Give the camera's with --fps."
         )
+    if (source.start_s or 0) * video.fps >= video.frames:
+        raise InputError(
+            f"{source.name}: it lasts {video.frames / video.fps:.3g} s, and --start is "
+            f"{source.start_s:g}. Give an earlier start, in seconds."
+        )
     return video
 
 
@@ -66,6 +72,10 @@ def _naming(source: Source) -> Iterator[None]:
 
 
 def _open(source: Source) -> Video:
+    if source.array is not None:
+        from cilia_core.video.readers.npy import read_array
+
+        return read_array(source.array)
     parts = source.parts
     if len(parts) > 1 and parts[-1].suffix == HEADER_SUFFIX:
         return with_chd(_open(replace(source, parts=parts[:-1])), parts[-1])

@@ -1,7 +1,5 @@
 """Multi-frame DICOM, through pydicom."""
 
-import logging
-import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -15,10 +13,6 @@ from cilia_core.errors import InputError
 from cilia_core.video import Video, check_size, truncated
 from cilia_core.video.readers.stacks import BoundedFile, check_axes, parsing, timing
 from cilia_core.vocabulary import FpsSource
-
-# Its warnings quote the values of elements, and so may quote a patient's name.
-warnings.filterwarnings("ignore", module="pydicom")
-logging.getLogger("pydicom").disabled = True
 
 
 def read_dicom(path: Path) -> Video:

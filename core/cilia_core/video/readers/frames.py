@@ -1,6 +1,5 @@
 """A video saved as numbered images, through Pillow."""
 
-import warnings
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -14,8 +13,6 @@ from cilia_core.video.readers.grey import to_grey
 from cilia_core.video.sources import Part
 
 _FORMATS = "PNG", "TIFF", "BMP", "JPEG"
-
-warnings.simplefilter("error", Image.DecompressionBombWarning)
 
 
 def read_frames(parts: Sequence[Part]) -> Video:

@@ -12,7 +12,8 @@ import numpy as np
 
 from cilia_core.arrays import Array
 from cilia_core.errors import InputError
-from cilia_core.video import MAX_FRAMES, Video, check_size, regular_run
+from cilia_core.limits import MAX_FRAMES
+from cilia_core.video import Video, check_size, regular_run
 from cilia_core.vocabulary import FpsSource
 
 _DURATION = re.compile(r"(\d+):(\d+):(\d+\.?\d*)")

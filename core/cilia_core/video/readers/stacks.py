@@ -5,12 +5,13 @@ import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 
 from cilia_core.arrays import Array
 from cilia_core.errors import InputError
-from cilia_core.video import regular_run
+from cilia_core.video import regular_run, truncated
 from cilia_core.vocabulary import FpsSource
 
 _AXIS_NAMES = {"Z": "depth", "C": "channel", "T": "time"}
@@ -51,6 +52,17 @@ def timing(
     if asked_fps and abs(np.median(intervals) * asked_fps - 1) < 0.002:
         return asked_fps, FpsSource.FRAME_TIMES, run
     return float(1 / np.polyfit(run, times_s[run], 1)[0]), FpsSource.FRAME_TIMES, run
+
+
+def read_at(file: BinaryIO, start: int, size: int) -> Array:
+    """Bytes of a file. A memory map would kill the process if the file shrank meanwhile."""
+    if start < 0 or start + size > os.fstat(file.fileno()).st_size:
+        raise truncated()
+    file.seek(start)
+    content = np.fromfile(file, np.uint8, size)
+    if len(content) < size:
+        raise truncated()
+    return content
 
 
 class BoundedFile(io.BufferedReader):

@@ -1,6 +1,5 @@
 """TIFF stacks, plain or of ImageJ, OME or BigTIFF, through tifffile."""
 
-import logging
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -22,9 +21,6 @@ _SECONDS |= {"us": 1e-6, "µs": 1e-6, "\\u00B5s": 1e-6, "ns": 1e-9}
 _MICRONS = {"um": 1, "µm": 1, "\\u00B5m": 1, "micron": 1, "microns": 1, "nm": 1e-3, "mm": 1e3}
 _MAX_CHANNELS = 7
 """ImageJ's own limit. More than this are frames that their writer left unnamed."""
-
-# It logs the names of damaged files, and those may name patients.
-logging.getLogger("tifffile").disabled = True
 
 
 def is_stack(path: Path) -> bool | None:
