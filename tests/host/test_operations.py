@@ -58,7 +58,12 @@ def test_logs_and_metrics_follow_a_request_and_name_nobody(small_cine):
             assert audit["sha256"] == [hashlib.sha256(small_cine.read_bytes()).hexdigest()]
             assert audit["bundle"] == report.provenance.bundle.id
             calls = {(line["method"], line["request_id"]) for line in workers.events("call")}
+            (refused,) = {line["request_id"] for line in gateway.events("call")} - {
+                audit["request_id"]
+            }
             assert calls == {
+                ("DescribeBundle", audit["request_id"]),
+                ("DescribeBundle", refused),
                 ("Segment", audit["request_id"]),
                 ("AnalyzeRegion", audit["request_id"]),
             }
