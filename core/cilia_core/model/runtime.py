@@ -7,14 +7,13 @@ import sys
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import redirect_stdout
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
 from cilia_core.arrays import Array
 from cilia_core.cores import available_cores
 from cilia_core.errors import ModelError
-from cilia_core.model.bundle import Bundle
 from cilia_core.vocabulary import Device
 
 if TYPE_CHECKING:
@@ -23,6 +22,12 @@ if TYPE_CHECKING:
 CPU, CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
 PROBE_TOLERANCE = 2e-3
 """How far another device may stray from the CPU, relative to an output's largest value."""
+
+
+class GraphFiles(Protocol):
+    """Where a graph and its probe are kept: a bundle, or the package of one that has no weights."""
+
+    def read(self, name: str) -> bytes: ...
 
 
 class Graph:
@@ -63,7 +68,9 @@ def cpu_graph(model: bytes, threads: int | None = None) -> Graph:
     return Graph(onnx_runtime().InferenceSession(model, session_options(threads), providers=[CPU]))
 
 
-def load_graph(bundle: Bundle, name: str, device: Device, *, threads: int | None = None) -> Graph:
+def load_graph(
+    bundle: GraphFiles, name: str, device: Device, *, threads: int | None = None
+) -> Graph:
     """One of a bundle's graphs. On a GPU it must first reproduce the bundle's CPU result."""
     model = bundle.read(f"{name}.onnx")
     if device is not Device.CPU:
@@ -81,7 +88,7 @@ def load_graph(bundle: Bundle, name: str, device: Device, *, threads: int | None
     return cpu_graph(model, threads)
 
 
-def read_probe(bundle: Bundle, name: str) -> tuple[dict[str, Array], dict[str, Array]]:
+def read_probe(bundle: GraphFiles, name: str) -> tuple[dict[str, Array], dict[str, Array]]:
     """A small input of a graph, and its output on the CPU at the time of export."""
     with np.load(io.BytesIO(bundle.read(f"{name}.probe.npz"))) as probe:
         inputs, outputs = (
@@ -91,7 +98,7 @@ def read_probe(bundle: Bundle, name: str) -> tuple[dict[str, Array], dict[str, A
     return inputs, outputs
 
 
-def probe_error(graph: Callable[..., Mapping[str, Array]], bundle: Bundle, name: str) -> float:
+def probe_error(graph: Callable[..., Mapping[str, Array]], bundle: GraphFiles, name: str) -> float:
     inputs, expected = read_probe(bundle, name)
     return relative_error(graph(**inputs), expected)
 

@@ -22,11 +22,12 @@ _runtime_version.ValidateProtobufRuntimeVersion(
 _sym_db = _symbol_database.Default()
 
 
+from cilia.v1 import field_pb2 as cilia_dot_v1_dot_field__pb2
 from cilia.v1 import image_pb2 as cilia_dot_v1_dot_image__pb2
 from cilia.v1 import report_pb2 as cilia_dot_v1_dot_report__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x15\x63ilia/v1/motion.proto\x12\x08\x63ilia.v1\x1a\x14\x63ilia/v1/image.proto\x1a\x15\x63ilia/v1/report.proto\"\x17\n\x15\x44\x65scribeBundleRequest\"\xb6\x01\n\x16\x44\x65scribeBundleResponse\x12 \n\x06worker\x18\x01 \x01(\x0b\x32\x10.cilia.v1.Worker\x12\x46\n\x0b\x63\x61libration\x18\x02 \x03(\x0b\x32\x31.cilia.v1.DescribeBundleResponse.CalibrationEntry\x1a\x32\n\x10\x43\x61librationEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\"e\n\x14\x41nalyzeRegionRequest\x12 \n\x06\x66rames\x18\x01 \x01(\x0b\x32\x10.cilia.v1.Images\x12\x1e\n\x04mask\x18\x02 \x01(\x0b\x32\x10.cilia.v1.Images\x12\x0b\n\x03\x66ps\x18\x03 \x01(\x01\"\x96\x01\n\x15\x41nalyzeRegionResponse\x12 \n\x06region\x18\x01 \x01(\x0b\x32\x10.cilia.v1.Region\x12\x10\n\x08spectrum\x18\x02 \x03(\x02\x12\'\n\rfrequency_map\x18\x03 \x01(\x0b\x32\x10.cilia.v1.Images\x12 \n\x06worker\x18\x04 \x01(\x0b\x32\x10.cilia.v1.Worker2\xb6\x01\n\rMotionService\x12P\n\rAnalyzeRegion\x12\x1e.cilia.v1.AnalyzeRegionRequest\x1a\x1f.cilia.v1.AnalyzeRegionResponse\x12S\n\x0e\x44\x65scribeBundle\x12\x1f.cilia.v1.DescribeBundleRequest\x1a .cilia.v1.DescribeBundleResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x15\x63ilia/v1/motion.proto\x12\x08\x63ilia.v1\x1a\x14\x63ilia/v1/field.proto\x1a\x14\x63ilia/v1/image.proto\x1a\x15\x63ilia/v1/report.proto\"\x17\n\x15\x44\x65scribeBundleRequest\"\xb6\x01\n\x16\x44\x65scribeBundleResponse\x12 \n\x06worker\x18\x01 \x01(\x0b\x32\x10.cilia.v1.Worker\x12\x46\n\x0b\x63\x61libration\x18\x02 \x03(\x0b\x32\x31.cilia.v1.DescribeBundleResponse.CalibrationEntry\x1a\x32\n\x10\x43\x61librationEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\"e\n\x14\x41nalyzeRegionRequest\x12 \n\x06\x66rames\x18\x01 \x01(\x0b\x32\x10.cilia.v1.Images\x12\x1e\n\x04mask\x18\x02 \x01(\x0b\x32\x10.cilia.v1.Images\x12\x0b\n\x03\x66ps\x18\x03 \x01(\x01\"\x96\x01\n\x15\x41nalyzeRegionResponse\x12 \n\x06region\x18\x01 \x01(\x0b\x32\x10.cilia.v1.Region\x12\x10\n\x08spectrum\x18\x02 \x03(\x02\x12\'\n\rfrequency_map\x18\x03 \x01(\x0b\x32\x10.cilia.v1.Images\x12 \n\x06worker\x18\x04 \x01(\x0b\x32\x10.cilia.v1.Worker\"8\n\x13\x41nalyzeFieldRequest\x12!\n\x04tile\x18\x01 \x01(\x0b\x32\x13.cilia.v1.FieldTile\"c\n\x14\x41nalyzeFieldResponse\x12)\n\x06result\x18\x01 \x01(\x0b\x32\x19.cilia.v1.FieldTileResult\x12 \n\x06worker\x18\x02 \x01(\x0b\x32\x10.cilia.v1.Worker2\x85\x02\n\rMotionService\x12P\n\rAnalyzeRegion\x12\x1e.cilia.v1.AnalyzeRegionRequest\x1a\x1f.cilia.v1.AnalyzeRegionResponse\x12M\n\x0c\x41nalyzeField\x12\x1d.cilia.v1.AnalyzeFieldRequest\x1a\x1e.cilia.v1.AnalyzeFieldResponse\x12S\n\x0e\x44\x65scribeBundle\x12\x1f.cilia.v1.DescribeBundleRequest\x1a .cilia.v1.DescribeBundleResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -35,16 +36,20 @@ if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_DESCRIBEBUNDLERESPONSE_CALIBRATIONENTRY']._loaded_options = None
   _globals['_DESCRIBEBUNDLERESPONSE_CALIBRATIONENTRY']._serialized_options = b'8\001'
-  _globals['_DESCRIBEBUNDLEREQUEST']._serialized_start=80
-  _globals['_DESCRIBEBUNDLEREQUEST']._serialized_end=103
-  _globals['_DESCRIBEBUNDLERESPONSE']._serialized_start=106
-  _globals['_DESCRIBEBUNDLERESPONSE']._serialized_end=288
-  _globals['_DESCRIBEBUNDLERESPONSE_CALIBRATIONENTRY']._serialized_start=238
-  _globals['_DESCRIBEBUNDLERESPONSE_CALIBRATIONENTRY']._serialized_end=288
-  _globals['_ANALYZEREGIONREQUEST']._serialized_start=290
-  _globals['_ANALYZEREGIONREQUEST']._serialized_end=391
-  _globals['_ANALYZEREGIONRESPONSE']._serialized_start=394
-  _globals['_ANALYZEREGIONRESPONSE']._serialized_end=544
-  _globals['_MOTIONSERVICE']._serialized_start=547
-  _globals['_MOTIONSERVICE']._serialized_end=729
+  _globals['_DESCRIBEBUNDLEREQUEST']._serialized_start=102
+  _globals['_DESCRIBEBUNDLEREQUEST']._serialized_end=125
+  _globals['_DESCRIBEBUNDLERESPONSE']._serialized_start=128
+  _globals['_DESCRIBEBUNDLERESPONSE']._serialized_end=310
+  _globals['_DESCRIBEBUNDLERESPONSE_CALIBRATIONENTRY']._serialized_start=260
+  _globals['_DESCRIBEBUNDLERESPONSE_CALIBRATIONENTRY']._serialized_end=310
+  _globals['_ANALYZEREGIONREQUEST']._serialized_start=312
+  _globals['_ANALYZEREGIONREQUEST']._serialized_end=413
+  _globals['_ANALYZEREGIONRESPONSE']._serialized_start=416
+  _globals['_ANALYZEREGIONRESPONSE']._serialized_end=566
+  _globals['_ANALYZEFIELDREQUEST']._serialized_start=568
+  _globals['_ANALYZEFIELDREQUEST']._serialized_end=624
+  _globals['_ANALYZEFIELDRESPONSE']._serialized_start=626
+  _globals['_ANALYZEFIELDRESPONSE']._serialized_end=725
+  _globals['_MOTIONSERVICE']._serialized_start=728
+  _globals['_MOTIONSERVICE']._serialized_end=989
 # @@protoc_insertion_point(module_scope)

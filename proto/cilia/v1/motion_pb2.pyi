@@ -3,6 +3,7 @@
 isort:skip_file
 """
 
+from cilia.v1 import field_pb2 as _field_pb2
 from cilia.v1 import image_pb2 as _image_pb2
 from cilia.v1 import report_pb2 as _report_pb2
 from collections import abc as _abc
@@ -162,3 +163,57 @@ class AnalyzeRegionResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___AnalyzeRegionResponse: _TypeAlias = AnalyzeRegionResponse  # noqa: Y015
+
+@_typing.final
+class AnalyzeFieldRequest(_message.Message):
+    """One tile of a field."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TILE_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def tile(self) -> _field_pb2.FieldTile:
+        """Its frames, and what to measure in them."""
+
+    def __init__(
+        self,
+        *,
+        tile: _field_pb2.FieldTile | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["tile", b"tile"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["tile", b"tile"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___AnalyzeFieldRequest: _TypeAlias = AnalyzeFieldRequest  # noqa: Y015
+
+@_typing.final
+class AnalyzeFieldResponse(_message.Message):
+    """What the tile shows."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    RESULT_FIELD_NUMBER: _builtins.int
+    WORKER_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def result(self) -> _field_pb2.FieldTileResult:
+        """The result."""
+
+    @_builtins.property
+    def worker(self) -> _report_pb2.Worker:
+        """Who answered."""
+
+    def __init__(
+        self,
+        *,
+        result: _field_pb2.FieldTileResult | None = ...,
+        worker: _report_pb2.Worker | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["result", b"result", "worker", b"worker"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["result", b"result", "worker", b"worker"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___AnalyzeFieldResponse: _TypeAlias = AnalyzeFieldResponse  # noqa: Y015

@@ -40,6 +40,11 @@ class MotionServiceStub:
                 request_serializer=cilia_dot_v1_dot_motion__pb2.AnalyzeRegionRequest.SerializeToString,
                 response_deserializer=cilia_dot_v1_dot_motion__pb2.AnalyzeRegionResponse.FromString,
                 _registered_method=True)
+        self.AnalyzeField = channel.unary_unary(
+                '/cilia.v1.MotionService/AnalyzeField',
+                request_serializer=cilia_dot_v1_dot_motion__pb2.AnalyzeFieldRequest.SerializeToString,
+                response_deserializer=cilia_dot_v1_dot_motion__pb2.AnalyzeFieldResponse.FromString,
+                _registered_method=True)
         self.DescribeBundle = channel.unary_unary(
                 '/cilia.v1.MotionService/DescribeBundle',
                 request_serializer=cilia_dot_v1_dot_motion__pb2.DescribeBundleRequest.SerializeToString,
@@ -53,6 +58,13 @@ class MotionServiceServicer:
 
     def AnalyzeRegion(self, request, context):
         """Runs optical flow, the beat measurements and the SVMs on one clip.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def AnalyzeField(self, request, context):
+        """Finds what beats in one tile of a whole field, with its wave, its stroke and its particles.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -72,6 +84,11 @@ def add_MotionServiceServicer_to_server(servicer, server):
                     servicer.AnalyzeRegion,
                     request_deserializer=cilia_dot_v1_dot_motion__pb2.AnalyzeRegionRequest.FromString,
                     response_serializer=cilia_dot_v1_dot_motion__pb2.AnalyzeRegionResponse.SerializeToString,
+            ),
+            'AnalyzeField': grpc.unary_unary_rpc_method_handler(
+                    servicer.AnalyzeField,
+                    request_deserializer=cilia_dot_v1_dot_motion__pb2.AnalyzeFieldRequest.FromString,
+                    response_serializer=cilia_dot_v1_dot_motion__pb2.AnalyzeFieldResponse.SerializeToString,
             ),
             'DescribeBundle': grpc.unary_unary_rpc_method_handler(
                     servicer.DescribeBundle,
@@ -107,6 +124,33 @@ class MotionService:
             '/cilia.v1.MotionService/AnalyzeRegion',
             cilia_dot_v1_dot_motion__pb2.AnalyzeRegionRequest.SerializeToString,
             cilia_dot_v1_dot_motion__pb2.AnalyzeRegionResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def AnalyzeField(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/cilia.v1.MotionService/AnalyzeField',
+            cilia_dot_v1_dot_motion__pb2.AnalyzeFieldRequest.SerializeToString,
+            cilia_dot_v1_dot_motion__pb2.AnalyzeFieldResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -35,6 +35,8 @@ class MotionServiceStub:
     def __new__(cls, channel: _aio.Channel) -> MotionServiceAsyncStub: ...
     AnalyzeRegion: _grpc.UnaryUnaryMultiCallable[_motion_pb2.AnalyzeRegionRequest, _motion_pb2.AnalyzeRegionResponse]
     """Runs optical flow, the beat measurements and the SVMs on one clip."""
+    AnalyzeField: _grpc.UnaryUnaryMultiCallable[_motion_pb2.AnalyzeFieldRequest, _motion_pb2.AnalyzeFieldResponse]
+    """Finds what beats in one tile of a whole field, with its wave, its stroke and its particles."""
     DescribeBundle: _grpc.UnaryUnaryMultiCallable[_motion_pb2.DescribeBundleRequest, _motion_pb2.DescribeBundleResponse]
     """Says which bundle is served, and gives the calibration that a gateway must judge by."""
 
@@ -45,6 +47,8 @@ class MotionServiceAsyncStub(MotionServiceStub):
     def __init__(self, channel: _aio.Channel) -> None: ...
     AnalyzeRegion: _aio.UnaryUnaryMultiCallable[_motion_pb2.AnalyzeRegionRequest, _motion_pb2.AnalyzeRegionResponse]  # type: ignore[assignment]
     """Runs optical flow, the beat measurements and the SVMs on one clip."""
+    AnalyzeField: _aio.UnaryUnaryMultiCallable[_motion_pb2.AnalyzeFieldRequest, _motion_pb2.AnalyzeFieldResponse]  # type: ignore[assignment]
+    """Finds what beats in one tile of a whole field, with its wave, its stroke and its particles."""
     DescribeBundle: _aio.UnaryUnaryMultiCallable[_motion_pb2.DescribeBundleRequest, _motion_pb2.DescribeBundleResponse]  # type: ignore[assignment]
     """Says which bundle is served, and gives the calibration that a gateway must judge by."""
 
@@ -58,6 +62,14 @@ class MotionServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_motion_pb2.AnalyzeRegionResponse, _abc.Awaitable[_motion_pb2.AnalyzeRegionResponse]]:
         """Runs optical flow, the beat measurements and the SVMs on one clip."""
+
+    @_abc_1.abstractmethod
+    def AnalyzeField(
+        self,
+        request: _motion_pb2.AnalyzeFieldRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_motion_pb2.AnalyzeFieldResponse, _abc.Awaitable[_motion_pb2.AnalyzeFieldResponse]]:
+        """Finds what beats in one tile of a whole field, with its wave, its stroke and its particles."""
 
     @_abc_1.abstractmethod
     def DescribeBundle(

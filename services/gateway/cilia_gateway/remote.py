@@ -7,7 +7,8 @@ from typing import TypeVar
 import grpc
 import numpy as np
 
-from cilia.v1.motion_pb2 import AnalyzeRegionRequest, DescribeBundleRequest
+from cilia.v1.field_pb2 import FieldTileResult
+from cilia.v1.motion_pb2 import AnalyzeFieldRequest, AnalyzeRegionRequest, DescribeBundleRequest
 from cilia.v1.motion_pb2_grpc import MotionServiceStub
 from cilia.v1.report_pb2 import Worker
 from cilia.v1.segmenter_pb2 import SegmentRequest
@@ -19,6 +20,8 @@ from cilia_core.rpc.connection import Connection
 from cilia_core.rpc.security import Security
 from cilia_core.rpc.wire import pack, unpack
 from cilia_imaging.clips import Clip, ClipResult
+from cilia_imaging.field.tiles import Tile
+from cilia_imaging.field.wire import pack_tile
 from cilia_imaging.stills import CiliumLength, Segmentation, Still
 
 _DEADLINE_S = 120
@@ -54,6 +57,11 @@ class RemoteMotionAnalyzer:
             unpack(response.frequency_map),
         )
         return ClipResult(response.region, spectrum, frequencies), response.worker
+
+    def analyze_field(self, tile: Tile) -> tuple[FieldTileResult, Worker]:
+        request = AnalyzeFieldRequest(tile=pack_tile(tile))
+        response = _ask(self._connection, self._stub.AnalyzeField, request)
+        return response.result, response.worker
 
     def describe(self) -> tuple[Calibration, Worker]:
         response = _ask(self._connection, self._stub.DescribeBundle, DescribeBundleRequest())

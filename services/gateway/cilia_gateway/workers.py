@@ -2,9 +2,11 @@
 
 from typing import Protocol
 
+from cilia.v1.field_pb2 import FieldTileResult
 from cilia.v1.report_pb2 import Worker
 from cilia_core.model.calibration import Calibration
 from cilia_imaging.clips import Clip, ClipResult
+from cilia_imaging.field.tiles import Tile
 from cilia_imaging.stills import Segmentation, Still
 
 
@@ -16,6 +18,9 @@ class Segmenter(Protocol):
 class MotionAnalyzer(Protocol):
     def analyze(self, clip: Clip) -> tuple[ClipResult, Worker]:
         """The measures and class of a region, and who made them."""
+
+    def analyze_field(self, tile: Tile) -> tuple[FieldTileResult, Worker]:
+        """What beats in one tile of a whole field, and who measured it."""
 
     def describe(self) -> tuple[Calibration, Worker]:
         """The calibration of its bundle, and who serves that."""

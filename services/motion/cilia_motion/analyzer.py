@@ -2,15 +2,19 @@
 
 import numpy as np
 
+from cilia.v1.field_pb2 import FieldTileResult
 from cilia.v1.report_pb2 import Measures, Region, Worker
 from cilia_core.model.bundle import Bundle
 from cilia_core.model.calibration import Calibration, LabelRule
 from cilia_core.model.runtime import CPU, load_graph
 from cilia_core.vocabulary import Device, Preset
 from cilia_imaging.clips import CLIP_SIZE_PX, Clip, ClipResult
+from cilia_imaging.field.tiles import Tile
 from cilia_imaging.spectra import spread_hz
 from cilia_motion.classifiers import HISTOGRAMS, Classifiers, Scores
 from cilia_motion.features import Description, describe
+from cilia_motion.field.measuring import measure_tile
+from cilia_motion.field.spectra import load_spectra_graph
 from cilia_motion.flow import FIELDS
 from cilia_motion.labels import label_region, name_pattern
 from cilia_motion.sharing import SharedFlow
@@ -23,6 +27,7 @@ class LocalMotionAnalyzer:
         graph = load_graph(bundle, "flow", device, threads=1).giving(*FIELDS)
         self._front_end = graph if graph.provider == CPU else SharedFlow(graph)
         self._classifiers, self._calibration = Classifiers(bundle), bundle.calibration
+        self._spectra = load_spectra_graph(device)
         self._worker = Worker(bundle=bundle.info, device=self._front_end.provider)
 
     def analyze(self, clip: Clip) -> tuple[ClipResult, Worker]:
@@ -30,6 +35,10 @@ class LocalMotionAnalyzer:
         scores = self._classifiers(description.features) if description.features else None
         preset, rule = self._classifiers.preset, self._calibration.label
         return judge(description, scores, preset, rule), self._worker
+
+    def analyze_field(self, tile: Tile) -> tuple[FieldTileResult, Worker]:
+        worker = Worker(bundle=self._worker.bundle, device=self._spectra.provider)
+        return measure_tile(self._spectra, tile), worker
 
     def describe(self) -> tuple[Calibration, Worker]:
         return self._calibration, self._worker

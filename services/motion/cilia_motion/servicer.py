@@ -4,6 +4,8 @@ import grpc
 import numpy as np
 
 from cilia.v1.motion_pb2 import (
+    AnalyzeFieldRequest,
+    AnalyzeFieldResponse,
     AnalyzeRegionRequest,
     AnalyzeRegionResponse,
     DescribeBundleRequest,
@@ -14,6 +16,7 @@ from cilia_core.errors import InputError
 from cilia_core.rpc.admission import Queue
 from cilia_core.rpc.wire import pack, unpack, unpack_stack
 from cilia_imaging.clips import CLIP_SIZE_PX, MAX_CLIP_FRAMES, MIN_CLIP_FRAMES, MIN_FPS, Clip
+from cilia_imaging.field.wire import unpack_tile
 from cilia_motion.analyzer import LocalMotionAnalyzer
 
 
@@ -32,6 +35,13 @@ class MotionServicer(MotionServiceServicer):
             frequency_map=pack(result.frequency_map),
             worker=worker,
         )
+
+    def AnalyzeField(
+        self, request: AnalyzeFieldRequest, context: grpc.ServicerContext
+    ) -> AnalyzeFieldResponse:
+        with self._queue.answering("AnalyzeField", context), self._queue.turn():
+            result, worker = self._analyzer.analyze_field(unpack_tile(request.tile))
+        return AnalyzeFieldResponse(result=result, worker=worker)
 
     def DescribeBundle(
         self, request: DescribeBundleRequest, context: grpc.ServicerContext

@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass
 
+from cilia.v1.field_pb2 import FieldTileResult
 from cilia.v1.report_pb2 import Worker
 from cilia_core.cohort.reading import Patient
 from cilia_core.cores import available_cores
@@ -16,9 +17,12 @@ from cilia_core.video.readers import open_timed_video
 from cilia_core.vocabulary import Device, Label, Preset
 from cilia_gateway import Pipeline, VideoAnalysis
 from cilia_imaging.clips import Clip, ClipResult
+from cilia_imaging.field.tiles import Tile
 from cilia_imaging.quality import sets_aside
 from cilia_motion.analyzer import judge
 from cilia_motion.features import Description, describe
+from cilia_motion.field.measuring import measure_tile
+from cilia_motion.field.spectra import load_spectra_graph
 from cilia_segmenter.segmenter import LocalSegmenter
 
 MIN_PATIENTS = 5
@@ -57,12 +61,16 @@ class _Describer:
 
     def __init__(self, front_end: bytes, preset: Preset, calibration: Calibration) -> None:
         self._flow = cpu_graph(front_end, threads=1)
+        self._spectra = load_spectra_graph(Device.CPU)
         self._preset, self._calibration = preset, calibration
 
     def analyze(self, clip: Clip) -> tuple[ClipResult, Worker]:
         description = describe(clip, self._flow, self._preset)
         result = judge(description, None, self._preset, self._calibration.label)
         return DescribedClip(**vars(result), description=description), Worker()
+
+    def analyze_field(self, tile: Tile) -> tuple[FieldTileResult, Worker]:
+        return measure_tile(self._spectra, tile), Worker()
 
     def describe(self) -> tuple[Calibration, Worker]:
         return self._calibration, Worker()

@@ -1,0 +1,1 @@
+"""The whole field, and experiments that compare fields, in each output format."""

@@ -1,0 +1,1 @@
+"""What beats in one tile of a field, and how."""

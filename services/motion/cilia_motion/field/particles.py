@@ -1,0 +1,84 @@
+"""The velocities of beads and debris, by OpenCV's pyramidal Lucas-Kanade tracker."""
+
+import cv2
+import numpy as np
+
+from cilia_core.arrays import Array
+from cilia_imaging.field.tiles import Area
+
+_PICTURES, _MAX_RATE_HZ = 15, 24
+"""Particles are sought in so many pictures, which follow each other at this rate at most."""
+_EXPOSURE_S = 0.04
+"""Of each picture, where nothing beats."""
+_MIN_CONTRAST = 7
+"""A particle stands out from its spot's usual grey by this many SDs of that grey."""
+_MAX_PARTICLES = 100
+_MAX_BEND = 0.25
+"""Two steps in a row differ by less than this share of their length."""
+_MIN_TRAVEL = 4
+"""In bins, over all pictures. What moves less is still partly in the background."""
+_TRACKER_WINDOW = 9, 9
+
+
+def particle_velocities(frames: Array, fps: float, cbf_hz: float | None, core: Area) -> Array:
+    """(sightings, 2): x and y in bins a second, of the particles within `core`."""
+    pictures, interval_s = _without_beat(frames, fps, cbf_hz)
+    if len(pictures) < 7 or min(frames.shape[1:]) < _TRACKER_WINDOW[0]:
+        return np.zeros((0, 2))
+    pictures -= _median(pictures)
+    size = np.abs(pictures)
+    usual = cv2.blur(_median(size), (5, 5))
+    noise = 1.4826 * np.maximum(usual, np.median(usual[::3, ::3])) + 1e-4 * size.max() + 1e-20
+    standing_out = size > _MIN_CONTRAST * noise
+    if standing_out.sum() < len(pictures):
+        return np.zeros((0, 2))
+    gain = 100 / np.percentile(size[standing_out], 95)
+    greys = (128 + gain * pictures).clip(0, 255).astype(np.uint8)
+    counted = np.zeros(frames.shape[1:], bool)
+    counted[core] = True
+
+    steps = [np.zeros((0, 2))]
+    for at in range(2, len(pictures) - 2):
+        summits = size[at] >= cv2.dilate(size[at], np.ones((5, 5), np.uint8))
+        rows, columns = np.nonzero(summits & standing_out[at] & counted)
+        strongest = np.argsort(-size[at, rows, columns])[:_MAX_PARTICLES]
+        if len(strongest):
+            points = np.column_stack([columns, rows])[strongest].astype(np.float32)
+            steps.append(
+                _steady_steps(greys[at - 2 : at + 3], standing_out[at - 2 : at + 3], points)
+            )
+    found = np.concatenate(steps)
+    return np.asarray(found[np.hypot(*found.T) * len(pictures) > _MIN_TRAVEL] / interval_s)
+
+
+def _without_beat(frames: Array, fps: float, cbf_hz: float | None) -> tuple[Array, float]:
+    """Pictures that each average one whole beat, and the time between them."""
+    exposure = max(1.0, fps / cbf_hz if cbf_hz else _EXPOSURE_S * fps)
+    room = len(frames) - int(np.ceil(exposure))
+    interval = max(int(np.ceil(fps / _MAX_RATE_HZ)), room // (_PICTURES - 1))
+    starts = np.arange(0, room + 1, interval)
+    since = np.arange(len(frames)) - starts[:, None]
+    weights = np.where(since >= 0, (exposure - since).clip(0, 1), 0) / exposure
+    return np.tensordot(weights.astype(np.float32), frames, 1), interval / fps
+
+
+def _median(pictures: Array) -> Array:
+    """Over time. Sorting short rows is several times faster than np.median."""
+    return np.sort(np.moveaxis(pictures, 0, -1))[..., len(pictures) // 2].copy()
+
+
+def _steady_steps(greys: Array, standing_out: Array, points: Array) -> Array:
+    """The mean step of the points in the middle of five pictures that go straight through all."""
+    path, followed = {2: points}, np.ones(len(points), bool)
+    for start, end in (2, 3), (3, 4), (2, 1), (1, 0):
+        path[end], found, _ = cv2.calcOpticalFlowPyrLK(
+            greys[start], greys[end], path[start], path[start].copy(), winSize=_TRACKER_WINDOW
+        )
+        x, y = path[end].round().astype(int).T
+        height, width = greys.shape[1:]
+        followed &= (found.ravel() > 0) & (x > 0) & (x < width - 1) & (y > 0) & (y < height - 1)
+        followed &= standing_out[end, y.clip(0, height - 1), x.clip(0, width - 1)]
+    steps = np.diff([path[at] for at in range(5)], axis=0)
+    mean = steps.mean(axis=0)
+    bend = np.linalg.norm(steps - mean, axis=2).max(axis=0)
+    return np.asarray(mean[followed & (bend < _MAX_BEND * np.linalg.norm(mean, axis=1))])

@@ -1,0 +1,72 @@
+"""The spectra of a whole field, as a graph. It has no weights, so it is no part of a bundle.
+
+To write it anew into the motion service's package: python -m cilia_training.field_graph
+"""
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from cilia_core.arrays import Array
+from cilia_imaging.field.tiles import BLOCK
+from cilia_motion.field.spectra import FOLDER, GRAPH, NEAR, WIDE, graph_inputs
+from cilia_training.export import checked_files, trace
+
+OUTPUTS = "steady", "own", "near", "wide", "floor", "tissue"
+
+
+class FieldSpectra(nn.Module):
+    """Each bin's spectrum, less what a small motion of the tissue around it explains."""
+
+    def forward(
+        self, changes: Tensor, cosines: Tensor, sines: Tensor, modes: Tensor, slower: Tensor
+    ) -> tuple[Tensor, ...]:
+        """`graph_inputs` makes the inputs, and `Spectra` describes the outputs."""
+        _, rows, _, columns, _ = changes.shape
+        motion = changes.permute(1, 3, 0, 2, 4).flatten(3) @ modes.transpose(2, 3)
+        explained = torch.unflatten(motion @ modes, 3, (BLOCK, BLOCK)).permute(2, 0, 3, 1, 4)
+        steady = (changes - explained).flatten(1)
+
+        def power(traces: Tensor) -> Tensor:
+            real, imaginary = cosines @ traces, sines @ traces
+            return real * real + imaginary * imaginary
+
+        shape = -1, rows * BLOCK, columns * BLOCK
+        own = power(steady).reshape(shape)
+        near, wide = _pool(own, NEAR), _pool(own, WIDE)
+        # A geometric mean over the frequencies is hardly raised by a few peaks.
+        white = torch.exp(torch.log(wide + 1e-20).mean(dim=0, keepdim=True))
+        drift = (slower @ wide.flatten(1)).reshape(shape)
+        tissue = power(motion).sum(dim=3).permute(2, 0, 1) / BLOCK**2
+        return steady.reshape(shape), own, near, wide, torch.maximum(white, drift), tissue
+
+
+def _pool(planes: Tensor, side: int) -> Tensor:
+    """The mean of a square about each bin, within the frame."""
+    return functional.avg_pool2d(planes[None], side, 1, side // 2, count_include_pad=False)[0]
+
+
+def example_inputs() -> dict[str, Array]:
+    frames = np.random.default_rng(0).integers(256, size=(16, 2 * BLOCK, 4 * BLOCK))
+    return graph_inputs(frames.astype(np.float32), frames.mean(axis=0, dtype=np.float32), fps=100)
+
+
+def export_field_spectra() -> dict[str, bytes]:
+    by_time = {0: "frequencies", 1: "frames"}
+    free_axes = {
+        "changes": {0: "frames", 1: "rows", 3: "columns"},
+        "cosines": by_time,
+        "sines": by_time,
+        "modes": {0: "rows", 1: "columns"},
+        "slower": {0: "frequencies", 1: "frequencies"},
+    }
+    module, inputs = FieldSpectra(), example_inputs()
+    model = trace(module, inputs, OUTPUTS, free_axes)
+    expected = [output.numpy() for output in module(*map(torch.from_numpy, inputs.values()))]
+    return checked_files(GRAPH, model, inputs, dict(zip(OUTPUTS, expected, strict=True)))
+
+
+if __name__ == "__main__":
+    for name, content in export_field_spectra().items():
+        (FOLDER / name).write_bytes(content)
