@@ -90,7 +90,7 @@ def test_tiles_leave_no_seams(healthy):
     planes = np.stack([stretch(healthy.frames[0]), np.float32(healthy.cilia)])[:, ::2, ::2]
     planes = np.pad(planes, [(0, 0), (0, 32), (0, 1200)], "reflect")
     whole = graph(planes=planes[None])["cilia"][0]
-    assert edits.iou(run_tiled(graph, planes) > 0.5, whole > 0.5) > 0.99
+    assert edits.iou(run_tiled(graph, planes)[0] > 0.5, whole > 0.5) > 0.99
 
 
 def test_the_width_of_a_band_is_measured_at_any_angle():

@@ -1,4 +1,4 @@
-"""Finds the cilia in a still, whatever its magnification."""
+"""Finds the cilia in a still and measures their length, whatever the magnification."""
 
 import math
 from dataclasses import dataclass
@@ -7,28 +7,42 @@ import cv2
 import numpy as np
 
 from cilia.v1.report_pb2 import Worker
-from cilia_core.arrays import Array
+from cilia_core.arrays import Array, blur, resize
 from cilia_core.model.bundle import Bundle
 from cilia_core.model.runtime import load_graph
 from cilia_core.vocabulary import Device
 from cilia_imaging.stills import Segmentation, Still, fringe_width_px
-from cilia_segmenter.ladder import Ladder, planes_of
-from cilia_segmenter.tiles import Network, probability_at
+from cilia_segmenter.length import pooled_length
+from cilia_segmenter.looks import Look, look, planes_of
+from cilia_segmenter.tiles import Network
 
-_LOWEST, _SURVEY, _HIGHEST = -8, -5, 3
-"""Rungs of the ladder."""
-_MAGNIFIED_PX = 62
-"""A fringe wider than this. Those of the training data are mostly 15 to 60 pixels wide."""
-_NARROWEST_PX, _WIDEST_PX = 24, 70
-"""As the network sees a fringe. Below, it loses single cilia; above, the fringe as a whole."""
-_CONFIDENT = 0.55
+_SUITED_PX = 30
+"""The length of a cilium at which the network was mostly trained, and sees best."""
+_SURVEY_PIXELS = 50_000
+"""The size of the first look. A 640×480 frame is then seen at 0.4 of its size."""
+_SURVEYS = 3
+_STEP = 2 ** (1 / 4)
+"""Scales are powers of this, which leaves a GPU few shapes to prepare for."""
+_LOOK_STEPS = 0, -3, 1, 2
+"""The final looks, in steps from the scale that suits the cilia, the most useful first."""
+_BUDGET_PIXELS = 1_000_000
+"""The final looks stop short of this many pixels in all, which two cores see in half a second."""
+_SCALES = 1 / 16, 2.5
+_WIDTH_PER_LENGTH = 1.4
+"""Of the mask of a network that does not measure the length."""
+_SMOOTHING_PX = 2
+"""At the scale that suits the cilia."""
+_CONFIDENT = 0.62
 """The least mean probability of a piece of the mask. More would start to lose immotile cilia."""
+_MAX_LOG_SD = 0.4
+_CARPET = 0.85
+"""A mask that covers this share of the frame is of cilia seen from above."""
 
 
 @dataclass(frozen=True)
 class SegmenterParameters:
     scale: float
-    """The size at which the network sees an image."""
+    """The size at which the network sees an image, where no cilia suggest another."""
     threshold: float
     multiscale: bool = False
     """Whether it was trained across magnifications, and so can be given several looks."""
@@ -41,7 +55,7 @@ class LocalSegmenter:
         self._worker = Worker(bundle=bundle.info, device=self._graph.provider)
 
     def segment(self, still: Still) -> tuple[Segmentation, Worker]:
-        return Segmentation(find_cilia(self._graph, still, self._parameters)), self._worker
+        return find_cilia(self._graph, still, self._parameters), self._worker
 
     def warm_up(self) -> None:
         """Run once on a blank frame, so that the first real call is as fast as the rest."""
@@ -49,45 +63,63 @@ class LocalSegmenter:
         self.segment(Still(blank, blank))
 
 
-def find_cilia(graph: Network, still: Still, parameters: SegmenterParameters) -> Array:
-    """The cilia mask, (height, width) of bool.
-
-    Labs differ severalfold in magnification. A cheap survey guesses the width of the fringe, and a
-    look at the scale that suits that width measures it. A coarse look must then confirm what was
-    found: the bright rim of a cell passes for cilia at one scale, and seldom at two.
-    """
-    threshold = parameters.threshold
+def find_cilia(graph: Network, still: Still, parameters: SegmenterParameters) -> Segmentation:
+    """The mask and the length, from a few looks near the scale that suits the cilia."""
+    planes, shape, threshold = planes_of(still), still.image.shape, parameters.threshold
     if not parameters.multiscale:
-        return probability_at(graph, planes_of(still), parameters.scale) > threshold
+        return Segmentation(look(graph, planes, parameters.scale).cilia_at(shape) > threshold)
 
-    ladder = Ladder(graph, still, parameters.scale)
-    is_small = ladder.affords(1)
-    suited = ladder.rung_for(_WIDEST_PX, fringe_width_px(ladder[_SURVEY] > threshold))
-    closer = ladder[min(max(math.floor(suited), _SURVEY + 2), 1 if is_small else 0)]
-    width_px = fringe_width_px(closer > threshold)
-    # What fills the frame is a carpet seen from above, whose width says nothing of the scale.
-    lowest = _SURVEY if (closer > threshold).mean() > 0.5 else _LOWEST
-    coarse = max(round(ladder.rung_for(_NARROWEST_PX, width_px)), lowest)
-    if width_px >= _MAGNIFIED_PX:
-        mask = np.sqrt(closer * ladder[coarse]) > threshold
-        return _confirmed(mask, _CONFIDENT, closer, ladder[coarse])
+    scale = _suited_scale(graph, planes, parameters)
+    scales = scale * _STEP ** np.array(_LOOK_STEPS)
+    count = max(1, int((np.cumsum(still.image.size * scales**2) <= _BUDGET_PIXELS).sum()))
+    looks = [look(graph, planes, float(scales[turns]), turns) for turns in range(count)]
 
-    probability = np.mean([ladder[rung] for rung in _finest(ladder, width_px)], axis=0)
-    mask = _confirmed(probability > threshold, _CONFIDENT, probability)
-    # A narrow fringe has no coarse look, and a large image cannot spare the time.
-    return _confirmed(mask, threshold, ladder[coarse]) if coarse < 0 and is_small else mask
+    seen = looks[0].cilia.shape
+    probability = blur(np.mean([each.cilia_at(seen) for each in looks], axis=0), _SMOOTHING_PX)
+    probability = _without_doubtful_pieces(probability, threshold)
+    mask = resize(probability, *shape) > threshold
+    length = pooled_length(looks, probability * (probability > threshold))
+    visible = length and length.log_sd <= _MAX_LOG_SD and 0 < mask.mean() < _CARPET
+    return Segmentation(mask, length if visible else None)
 
 
-def _finest(ladder: Ladder, width_px: float) -> tuple[int, ...]:
-    """Closer looks score better, and two better than one, as far as there is time for them."""
-    highest = min(math.floor(ladder.rung_for(_WIDEST_PX, width_px)), _HIGHEST)
-    choices = *((rung - 1, rung) for rung in range(highest, 1, -1)), (0, 1), (1,)
-    return next((rungs for rungs in choices if ladder.affords(*rungs)), (0,))
+def _suited_scale(
+    graph: Network, planes: tuple[Array, Array], parameters: SegmenterParameters
+) -> float:
+    """Look, rescale so that the cilia found are of the suited length, and look again.
+
+    The search starts small, since that is cheap. If it finds no cilia, they may be too fine to see
+    there, so it goes on at the bundle's own scale.
+    """
+    pixels = planes[0].size
+    largest = min(_SCALES[1], max(1, math.sqrt(_BUDGET_PIXELS / pixels)))
+    scale = _on_step(min(1, math.sqrt(_SURVEY_PIXELS / pixels)))
+    for _ in range(_SURVEYS):
+        length_px = _rough_length_px(look(graph, planes, scale), parameters.threshold)
+        wanted = _SUITED_PX / length_px if length_px else parameters.scale
+        before, scale = scale, _on_step(min(max(wanted, _SCALES[0]), largest))
+        if abs(math.log(scale / before, _STEP)) < 1.5 or pixels * scale**2 > _BUDGET_PIXELS:
+            break
+    return scale
 
 
-def _confirmed(mask: Array, least: float, *looks: Array) -> Array:
-    """The connected pieces of a mask whose mean probability is over `least` in every look."""
+def _on_step(scale: float) -> float:
+    return float(_STEP ** round(math.log(scale, _STEP)))
+
+
+def _rough_length_px(seen: Look, threshold: float) -> float | None:
+    found = _without_doubtful_pieces(seen.cilia, threshold) > threshold
+    if length := pooled_length([seen], seen.cilia * found):
+        return length.px
+    if 0 < found.mean() < _CARPET:
+        return fringe_width_px(found) / _WIDTH_PER_LENGTH / seen.scale
+    return None
+
+
+def _without_doubtful_pieces(probability: Array, threshold: float) -> Array:
+    """Zero each connected piece over the threshold whose mean probability is not confident."""
+    mask = probability > threshold
     _, pieces = cv2.connectedComponents(mask.astype(np.uint8))
-    owner = pieces[mask]
-    sums = np.min([np.bincount(owner, look[mask], minlength=1) for look in looks], axis=0)
-    return np.asarray((sums > least * np.bincount(owner, minlength=1))[pieces])
+    sums = np.bincount(pieces[mask], probability[mask], minlength=1)
+    doubtful = sums < _CONFIDENT * np.bincount(pieces[mask], minlength=1)
+    return np.where(doubtful[pieces], np.float32(0), probability)

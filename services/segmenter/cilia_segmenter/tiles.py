@@ -1,11 +1,11 @@
-"""Runs the network on an image of any size, at any scale."""
+"""Runs the network on an image of any size, in memory that does not grow with it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from itertools import product
 
 import numpy as np
 
-from cilia_core.arrays import Array, resize
+from cilia_core.arrays import Array
 from cilia_core.rpc.calls import checkpoint
 
 STRIDE = 16
@@ -14,24 +14,28 @@ TILE, MARGIN = 512, 128
 """With a margin of 112 or less, seams show in empty, noisy fields."""
 
 Network = Callable[..., dict[str, Array]]
-"""From `planes`, (1, 2, height, width), to the probability of `cilia`, (1, height, width)."""
+"""From `planes`, (1, 2, height, width), to the probability of `cilia`, (1, height, width).
 
-
-def probability_at(graph: Network, planes: Sequence[Array], scale: float) -> Array:
-    height, width = planes[0].shape
-    size = [STRIDE * max(2, round(side * scale / STRIDE)) for side in (height, width)]
-    return resize(run_tiled(graph, np.stack([resize(p, *size) for p in planes])), height, width)
+A network that measures also gives `length`, (1, 2, height, width): the logarithm of a cilium's
+length in pixels, and the logarithm of that value's expected error.
+"""
 
 
 def run_tiled(graph: Network, planes: Array) -> Array:
-    """The network's output for (2, height, width), in memory that does not grow with the image."""
-    probability = np.empty(planes.shape[1:], np.float32)
+    """From (2, height, width) to (1 or 3, height, width): `cilia`, then any `length`."""
+    height, width = planes.shape[1:]
+    padding = [(0, max(2 * STRIDE - side, -side % STRIDE)) for side in (height, width)]
+    planes = np.pad(planes, [(0, 0), *padding], "symmetric")
+    whole = np.empty(0, np.float32)
     for (rows, top), (columns, left) in product(*map(_tiles, planes.shape[1:])):
         checkpoint()
-        tile = graph(planes=np.ascontiguousarray(planes[None, :, rows, columns]))["cilia"][0]
+        outputs = graph(planes=np.ascontiguousarray(planes[None, :, rows, columns]))
+        tile = np.concatenate([outputs["cilia"], *outputs.get("length", ())])
+        if not whole.size:
+            whole = np.empty((len(tile), *planes.shape[1:]), np.float32)
         # Each tile overwrites the far margin of the one before it.
-        probability[rows, columns][top:, left:] = tile[top:, left:]
-    return probability
+        whole[:, rows, columns][:, top:, left:] = tile[:, top:, left:]
+    return whole[:, :height, :width]
 
 
 def _tiles(side: int) -> list[tuple[slice, int]]:

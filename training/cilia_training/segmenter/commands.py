@@ -12,7 +12,7 @@ from torch import nn
 
 from cilia_core.arrays import Array
 from cilia_core.cli.program import progress_bar
-from cilia_core.errors import ModelError
+from cilia_core.errors import InputError, ModelError
 from cilia_core.model.bundle import Bundle
 from cilia_core.vocabulary import Device
 from cilia_segmenter.segmenter import find_cilia
@@ -22,9 +22,10 @@ from cilia_training.segmenter.evaluation import print_scores
 from cilia_training.segmenter.examples import Example
 from cilia_training.segmenter.exporting import as_graph, export_segmenter
 from cilia_training.segmenter.fit import fit
+from cilia_training.segmenter.guessing import guess_labels
 from cilia_training.segmenter.index import read_index
 from cilia_training.segmenter.metrics import score
-from cilia_training.segmenter.recipes import Recipe
+from cilia_training.segmenter.recipes import DefaultRecipe, Recipe
 
 HOLDOUT_FOLDS = 5
 _BEFORE = " since its last validation: "
@@ -44,18 +45,29 @@ def train(
     """With `folds`, score by cross-validation and then train on all. With `holdout`, keep a fifth
     of the patients out for good, so that the scores are those of the very weights exported."""
     check_destination(out, base)
-    examples = read_index(index)
     fine_tune = recipe.fine_tune
+    rows = read_index(index, unmasked=fine_tune and isinstance(recipe, DefaultRecipe))
+    examples = [row for row in rows if row.labels.size]
+    if not examples:
+        raise InputError(f"{index}: no row has a mask. Name each mask's file in a 'mask' column.")
     start = base.read("segmenter.onnx") if fine_tune else None
     checkpoints = out.resolve().with_name(f"{out.resolve().name}.checkpoints")
     torch_device = _torch_device(device)
+
+    unmasked = [row for row in rows if not row.labels.size]
+    guessed = guess_labels(unmasked, start, recipe.serving) if start and unmasked else []
+
+    def training_set(chosen: Array) -> list[Example]:
+        """The chosen examples, and the unmasked frames of every patient who is not held out."""
+        held_out = {example.patient for example in compress(examples, ~chosen)}
+        return [*compress(examples, chosen), *(e for e in guessed if e.patient not in held_out)]
 
     def fit_on(chosen: Array, name: str) -> nn.Module:
         with progress_bar() as bar:
             task = bar.add_task(name, total=None)
             return fit(
                 recipe,
-                list(compress(examples, chosen)),
+                training_set(chosen),
                 checkpoints=checkpoints,
                 device=torch_device,
                 start=start,
@@ -65,7 +77,7 @@ def train(
             )
 
     inherited = base.segmenter.training["frame_digests"] if fine_tune else []
-    known = {example.patient for example in examples if example.digest in inherited}
+    known = {example.patient for example in rows if example.digest in inherited}
     scored: list[Example] = []
     masks: list[Array] = []
 
@@ -74,7 +86,7 @@ def train(
         graph = as_graph(network)
         for example in (e for e in compress(examples, chosen) if e.patient not in known):
             scored.append(example)
-            masks.append(find_cilia(graph, example.still, recipe.serving))
+            masks.append(find_cilia(graph, example.still, recipe.serving).mask)
 
     patients = [example.patient for example in examples]
     if folds:
@@ -88,13 +100,14 @@ def train(
     files = export_segmenter(network)
     predict(network, ~used)
 
-    trained_on = list(compress(examples, used))
+    trained_on = training_set(used)
     earlier = base.segmenter.training["data"] if fine_tune else data
     training = {
         "data": data if earlier == data else f"{data}, after {earlier}",
         "recipe": repr(recipe),
         "patients": len(set(compress(patients, used))),
-        "frames": len(trained_on),
+        "frames": int(used.sum()),
+        "unmasked_frames": sum(example.guessed for example in trained_on),
         "frame_digests": sorted({*inherited, *(example.digest for example in trained_on)}),
     }
     scores, validation = _validation(scored, masks, data)

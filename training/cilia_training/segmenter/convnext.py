@@ -16,7 +16,7 @@ class Encoder(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.stem = nn.Sequential(nn.Conv2d(3, WIDTHS[0], 4, 4), _ChannelNorm(WIDTHS[0]))
+        self.stem = nn.Sequential(nn.Conv2d(3, WIDTHS[0], 4, 4), ChannelNorm(WIDTHS[0]))
         self.stages = nn.ModuleList(map(_stage, WIDTHS, DEPTHS))
 
     def forward(self, x: Tensor) -> list[Tensor]:
@@ -47,7 +47,7 @@ def _stage(width: int, depth: int) -> nn.Module:
     layers: OrderedDict[str, nn.Module] = OrderedDict()
     if width > WIDTHS[0]:
         before = width // 2
-        layers["downsample"] = nn.Sequential(_ChannelNorm(before), nn.Conv2d(before, width, 2, 2))
+        layers["downsample"] = nn.Sequential(ChannelNorm(before), nn.Conv2d(before, width, 2, 2))
     layers["blocks"] = nn.Sequential(*(_Block(width) for _ in range(depth)))
     return nn.Sequential(layers)
 
@@ -69,7 +69,7 @@ class _Block(nn.Module):
         return x + update.permute(0, 3, 1, 2)
 
 
-class _ChannelNorm(nn.LayerNorm):
+class ChannelNorm(nn.LayerNorm):
     def __init__(self, width: int) -> None:
         super().__init__(width, eps=1e-6)
 

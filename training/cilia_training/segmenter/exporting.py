@@ -17,7 +17,8 @@ def as_graph(network: nn.Module) -> Network:
 
     @torch.no_grad()
     def graph(planes: Array) -> dict[str, Array]:
-        return {"cilia": served(torch.from_numpy(planes).to(device)).cpu().numpy()}
+        maps = served(torch.from_numpy(planes).to(device))
+        return {name: each.cpu().numpy() for name, each in zip(served.outputs, maps, strict=True)}
 
     return graph
 
@@ -29,11 +30,12 @@ def export_segmenter(network: nn.Module) -> dict[str, bytes]:
         weight.data = weight.data.half().float()
     traced = np.zeros((1, 2, 96, 160), np.float32)
     axes = {"planes": {2: "height", 3: "width"}}
-    model = trace(Served(network), {"planes": traced}, ["cilia"], axes, fold=False)
+    served = Served(network)
+    model = trace(served, {"planes": traced}, served.outputs, axes, fold=False)
     drop_zero_biases(model)
     store_as_half(model)
 
     still = simulated_example(2).still
     planes = np.stack([still.image / 255, still.motion / 2], dtype=np.float32)
-    probe = np.ascontiguousarray(planes[None, :, 90:250:2, 70:262:2])
+    probe = np.ascontiguousarray(planes[None, :, 48:208:2, 32:224:2])
     return checked_files("segmenter", model, {"planes": probe}, as_graph(network)(planes=probe))

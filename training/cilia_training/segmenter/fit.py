@@ -12,7 +12,7 @@ from torch.utils.data import DataLoader
 
 from cilia_core.cores import available_cores
 from cilia_training.segmenter.examples import Example
-from cilia_training.segmenter.recipes import BATCH, Recipe
+from cilia_training.segmenter.recipes import Recipe
 
 CHECKPOINT_INTERVAL_S = 30
 
@@ -51,18 +51,19 @@ def fit(
     on_gpu = device == "cuda"
     batches = DataLoader(
         samples,
-        BATCH,
-        sampler=range(schedule.last_epoch * BATCH, steps * BATCH),
+        recipe.batch,
+        sampler=range(schedule.last_epoch * recipe.batch, steps * recipe.batch),
         num_workers=min(8, available_cores() - 1) if on_gpu else 0,
         worker_init_fn=_one_thread,
     )
     saved_at = time.monotonic()
-    for inputs, targets in batches:
+    for inputs, masks, lengths in batches:
         with torch.autocast(device, torch.bfloat16, enabled=on_gpu):
-            logits = network(inputs.to(device))
-        loss = recipe.loss(logits.float(), targets.to(device))
+            outputs = recipe.forward(network, inputs.to(device))
+        loss = recipe.loss(outputs.float(), masks.to(device), lengths.to(device))
         optimiser.zero_grad()
         loss.backward()  # type: ignore[no-untyped-call]
+        nn.utils.clip_grad_norm_(network.parameters(), recipe.max_gradient)
         optimiser.step()
         schedule.step()
         if schedule.last_epoch == steps or time.monotonic() - saved_at >= CHECKPOINT_INTERVAL_S:

@@ -1,14 +1,16 @@
 """The two Gabor U-Nets: the thesis's, and the default with a pretrained encoder.
 
-Both take (batch, 2, height, width), an image and its motion map from 0 to 1, and return logits
-at that size. The first channel of the output is cilia.
+Both take (batch, 2, height, width), an image and its motion map from 0 to 1, and return maps
+of that size. The first map is the logit of cilia.
 """
+
+import math
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from cilia_training.segmenter.convnext import WIDTHS, Encoder
+from cilia_training.segmenter.convnext import WIDTHS, ChannelNorm, Encoder
 from cilia_training.segmenter.gabor import BANK, KERNEL_SIZE
 
 
@@ -56,7 +58,11 @@ class ThesisUNet(nn.Module):
 
 
 class PretrainedUNet(nn.Module):
-    """A light decoder on a ConvNeXt. Its second output, the cells, only helps it to learn."""
+    """A light decoder on a ConvNeXt.
+
+    Its channels are the cilia; the cells, which only help it to learn; the logarithm of a cilium's
+    length in pixels; and the logarithm of that value's expected error.
+    """
 
     def __init__(self, gabor: int | None) -> None:
         super().__init__()
@@ -68,27 +74,49 @@ class PretrainedUNet(nn.Module):
             for below, skip, width in ((96, WIDTHS[1], 64), (64, WIDTHS[0], 48))
         )
         self.head = nn.Conv2d(48, 2, 1)
+        self.ruler = _Ruler(WIDTHS[2], 48)
 
     def forward(self, planes: Tensor) -> Tensor:
         image, motion = 4 * (planes[:, :1] - 0.45), 4 * planes[:, 1:]  # as ImageNet's were scaled
         channels = torch.cat([image, self.gabor(image), motion], dim=1)
         skips = self.encoder(channels.contiguous(memory_format=torch.channels_last))
-        x = self.bottom(skips.pop())
+        deepest = skips.pop()
+        x = self.bottom(deepest)
         for merge in self.merge:
             x = merge(torch.cat([_enlarge(x, 2), skips.pop()], dim=1))
-        return _enlarge(self.head(x), 4)
+        return _enlarge(torch.cat([self.head(x), _enlarge(self.ruler(deepest, x), 4)], dim=1), 4)
+
+
+class _Ruler(nn.Module):
+    """Reads the length off the encoder's deepest features and the decoder's last."""
+
+    def __init__(self, deep: int, decoded: int) -> None:
+        super().__init__()
+        self.norm = ChannelNorm(deep)
+        self.deep = nn.Conv2d(deep, 96, 1)
+        self.decoded = nn.Conv2d(decoded, 32, 4, 4)
+        self.mix = nn.Conv2d(128, 64, 3, padding=1)
+        self.head = nn.Conv2d(64, 2, 1)
+        nn.init.normal_(self.head.weight, std=0.01)
+        self.head.bias = nn.Parameter(torch.tensor([math.log(28), math.log(0.25)]))
+
+    def forward(self, deep: Tensor, decoded: Tensor) -> Tensor:
+        x = torch.cat([self.deep(self.norm(deep)), self.decoded(decoded)], dim=1)
+        found: Tensor = self.head(functional.gelu(self.mix(functional.gelu(x))))
+        return found
 
 
 class Served(nn.Module):
-    """A network as it is exported: giving the probability of cilia, for sides that divide by 16."""
+    """A network as it is exported: with the outputs that serving names. Sides divide by 16."""
 
     def __init__(self, network: nn.Module) -> None:
         super().__init__()
         self.network = network
+        self.outputs = ["cilia", "length"] if isinstance(network, PretrainedUNet) else ["cilia"]
 
-    def forward(self, planes: Tensor) -> Tensor:
-        logits: Tensor = self.network(planes)
-        return logits[:, 0].sigmoid()
+    def forward(self, planes: Tensor) -> tuple[Tensor, ...]:
+        maps: Tensor = self.network(planes)
+        return (maps[:, 0].sigmoid(), maps[:, 2:])[: len(self.outputs)]
 
 
 def _convolution(inputs: int, outputs: int, size: int) -> nn.Module:

@@ -14,11 +14,13 @@ from torch.utils.data import Dataset
 from cilia_core.errors import InputError
 from cilia_segmenter.segmenter import SegmenterParameters
 from cilia_training.export import stored_weights
-from cilia_training.segmenter.examples import Example, simulated_example
+from cilia_training.segmenter.examples import Example, simulated_example, with_lengths
+from cilia_training.segmenter.losses import length_loss, mask_loss
+from cilia_training.segmenter.mosaic import as_mosaic
 from cilia_training.segmenter.networks import PretrainedUNet, Served, ThesisUNet
 from cilia_training.segmenter.samples import AugmentedCrops, Sample, ThesisPatches
 
-BATCH = 16
+_SMALL_FRAME_PX = 96
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,8 @@ class ThesisRecipe:
     fine_tune: bool = False
 
     serving: ClassVar = SegmenterParameters(scale=1, threshold=0.5)
+    batch: ClassVar = 16
+    max_gradient: ClassVar = math.inf
 
     def network(self, start: bytes | None) -> nn.Module:
         network = ThesisUNet(self.gabor, self.width)
@@ -42,7 +46,7 @@ class ThesisRecipe:
         patches = ThesisPatches(examples, seed=self.seed)
         if not len(patches):
             raise InputError("No 128×128 patch holds over 5% cilia. Add masks with more cilia.")
-        return patches, -(-self.epochs * len(patches) // BATCH)
+        return patches, -(-self.epochs * len(patches) // self.batch)
 
     def optimiser(self, network: nn.Module) -> torch.optim.Optimizer:
         return torch.optim.Adam(network.parameters(), 1e-3, fused=True)
@@ -50,8 +54,12 @@ class ThesisRecipe:
     def rate(self, progress: float) -> float:
         return 1.0
 
-    def loss(self, logits: Tensor, targets: Tensor) -> Tensor:
-        return cross_entropy(logits[:, 0], targets[:, 0])
+    def forward(self, network: nn.Module, inputs: Tensor) -> Tensor:
+        outputs: Tensor = network(inputs)
+        return outputs
+
+    def loss(self, outputs: Tensor, masks: Tensor, lengths: Tensor) -> Tensor:
+        return cross_entropy(outputs[:, 0], masks[:, 0])
 
 
 @dataclass(frozen=True)
@@ -63,26 +71,42 @@ class DefaultRecipe:
     seed: int = 0
     fine_tune: bool = False
 
-    serving: ClassVar = SegmenterParameters(scale=0.9, threshold=0.3, multiscale=True)
+    serving: ClassVar = SegmenterParameters(scale=0.9, threshold=0.4, multiscale=True)
+    max_gradient: ClassVar = 3.0
+
+    @property
+    def batch(self) -> int:
+        return 8 if self.fine_tune else 16
 
     def network(self, start: bytes | None) -> nn.Module:
         network = PretrainedUNet(self.gabor)
-        if start:
-            return _resumed(network, start)
-        network.encoder.load_pretrained()
-        return network
+        if not start:
+            network.encoder.load_pretrained()
+            return network
+        # Four pairs of crops are too few to estimate the batch statistics from.
+        for layer in network.modules():
+            if isinstance(layer, nn.BatchNorm2d):
+                layer.eval()
+        return _resumed(network, start)
 
     def samples(self, examples: Sequence[Example]) -> tuple[Dataset[Sample], int]:
-        steps = self.epochs * len(examples)
-        simulated = [simulated_example(seed) for seed in range(min(400, 1 + steps // 8))]
+        steps = self.epochs * sum(not example.guessed for example in examples)
+        count = min(600, 1 + steps // 4)
+        simulated = [simulated_example(count * self.seed + number) for number in range(count)]
         framing = partial(self._framing, steps=steps)
-        return AugmentedCrops(examples, simulated, framing=framing, seed=self.seed), steps
+        crops = AugmentedCrops(with_lengths(examples), simulated, framing=framing, seed=self.seed)
+        return crops, steps
 
     def _framing(self, index: int, steps: int) -> tuple[float, int]:
-        """Scale and side. Coarse crops are cheap to learn from; fine ones resolve single cilia."""
+        """The usual length of a cilium in a crop, and the crop's side.
+
+        Coarse crops are cheap to learn from, and fine ones resolve single cilia. The smallest teach
+        the network to do without context, as it must in a small frame.
+        """
+        step = index // self.batch
         if self.fine_tune:
-            return 0.9, 176
-        return (0.5, 128) if index // BATCH < 0.7 * steps else (0.75, 160)
+            return 29, (_SMALL_FRAME_PX, 144, 144, 208)[step % 4]
+        return (14, 128) if step < 0.7 * steps else (21, 160)
 
     def optimiser(self, network: nn.Module) -> torch.optim.Optimizer:
         weights = dict(network.named_parameters())
@@ -95,27 +119,23 @@ class DefaultRecipe:
         peak = 0.5 if self.fine_tune else 1
         return peak * min(0.01 + progress / 0.05, (1 + math.cos(math.pi * progress)) / 2)
 
-    def loss(self, logits: Tensor, targets: Tensor) -> Tensor:
-        """Cross-entropy and Dice on the cilia, and cross-entropy on the cells where known.
+    def forward(self, network: nn.Module, inputs: Tensor) -> Tensor:
+        alone = inputs.shape[-1] == _SMALL_FRAME_PX
+        outputs: Tensor = network(inputs) if alone else as_mosaic(network, inputs)
+        return outputs
 
-        Dice by crop, beside Dice by batch, makes a small tuft or a false one count in full.
-        """
-        found, cilia, cells = logits[:, 0].sigmoid(), targets[:, 0], targets[:, 1]
-        shared, total = (2 * found * cilia).mean(dim=(1, 2)), (found + cilia).mean(dim=(1, 2))
-        by_batch = shared.sum() / (total.sum() + 1e-4)
-        by_crop = ((shared + 0.02) / (total + 0.02)).mean()
-        known = (cells.amax(dim=(1, 2), keepdim=True) > 0).float()
-        on_cells = cross_entropy(logits[:, 1], cells, known)
-        return cross_entropy(logits[:, 0], cilia) + 1 - (by_batch + by_crop) / 2 + 0.5 * on_cells
+    def loss(self, outputs: Tensor, masks: Tensor, lengths: Tensor) -> Tensor:
+        return mask_loss(outputs, masks) + length_loss(outputs[:, 2:], masks[:, 0], lengths)
 
 
 Recipe = ThesisRecipe | DefaultRecipe
 
 
 def _resumed(network: nn.Module, exported: bytes) -> nn.Module:
-    """A network with the weights of its own export."""
+    """A network with the weights of its own export. An older export has no ruler to give."""
     served, stored = Served(network), stored_weights(exported)
     state = {k: v for k, v in served.state_dict().items() if v.is_floating_point()}
+    state = {k: v for k, v in state.items() if k in stored or ".ruler." not in k}
     if any(name not in stored or stored[name].shape != v.shape for name, v in state.items()):
         raise InputError(
             "The segmenter in the --from bundle is of another model or width. "
