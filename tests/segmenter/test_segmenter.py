@@ -81,8 +81,9 @@ def test_simulated_cilia_are_found_at_any_magnification(segment, pattern, length
 @pytest.mark.parametrize("shape", [(1, 1), (17, 33), (98, 65)])
 def test_a_still_of_any_size_gets_a_mask(shape):
     blank = np.zeros(shape, np.uint8)
-    mask, _ = LocalSegmenter(Bundle.load(), Device.CPU).segment(Still(blank, blank))
-    assert mask.shape == shape
+    found, _ = LocalSegmenter(Bundle.load(), Device.CPU).segment(Still(blank, blank))
+    assert found.mask.shape == shape
+    assert found.length is None
 
 
 def test_tiles_leave_no_seams(healthy):

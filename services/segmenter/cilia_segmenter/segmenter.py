@@ -3,11 +3,10 @@
 import math
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 
 from cilia.v1.report_pb2 import Worker
-from cilia_core.arrays import Array, blur, resize
+from cilia_core.arrays import Array, resize
 from cilia_core.model.bundle import Bundle
 from cilia_core.model.runtime import load_graph
 from cilia_core.vocabulary import Device
@@ -15,6 +14,7 @@ from cilia_imaging.stills import Segmentation, Still, fringe_width_px
 from cilia_segmenter.length import pooled_length
 from cilia_segmenter.looks import Look, look, planes_of
 from cilia_segmenter.tiles import Network
+from cilia_segmenter.vote import vote
 
 _SUITED_PX = 30
 """The length of a cilium at which the network was mostly trained, and sees best."""
@@ -30,10 +30,6 @@ _BUDGET_PIXELS = 1_000_000
 _SCALES = 1 / 16, 2.5
 _WIDTH_PER_LENGTH = 1.4
 """Of the mask of a network that does not measure the length."""
-_SMOOTHING_PX = 2
-"""At the scale that suits the cilia."""
-_CONFIDENT = 0.62
-"""The least mean probability of a piece of the mask. More would start to lose immotile cilia."""
 _MAX_LOG_SD = 0.4
 _CARPET = 0.85
 """A mask that covers this share of the frame is of cilia seen from above."""
@@ -74,9 +70,7 @@ def find_cilia(graph: Network, still: Still, parameters: SegmenterParameters) ->
     count = max(1, int((np.cumsum(still.image.size * scales**2) <= _BUDGET_PIXELS).sum()))
     looks = [look(graph, planes, float(scales[turns]), turns) for turns in range(count)]
 
-    seen = looks[0].cilia.shape
-    probability = blur(np.mean([each.cilia_at(seen) for each in looks], axis=0), _SMOOTHING_PX)
-    probability = _without_doubtful_pieces(probability, threshold)
+    probability = vote(looks, threshold)
     mask = resize(probability, *shape) > threshold
     length = pooled_length(looks, probability * (probability > threshold))
     visible = length and length.log_sd <= _MAX_LOG_SD and 0 < mask.mean() < _CARPET
@@ -108,18 +102,9 @@ def _on_step(scale: float) -> float:
 
 
 def _rough_length_px(seen: Look, threshold: float) -> float | None:
-    found = _without_doubtful_pieces(seen.cilia, threshold) > threshold
+    found = vote([seen], threshold) > threshold
     if length := pooled_length([seen], seen.cilia * found):
         return length.px
     if 0 < found.mean() < _CARPET:
         return fringe_width_px(found) / _WIDTH_PER_LENGTH / seen.scale
     return None
-
-
-def _without_doubtful_pieces(probability: Array, threshold: float) -> Array:
-    """Zero each connected piece over the threshold whose mean probability is not confident."""
-    mask = probability > threshold
-    _, pieces = cv2.connectedComponents(mask.astype(np.uint8))
-    sums = np.bincount(pieces[mask], probability[mask], minlength=1)
-    doubtful = sums < _CONFIDENT * np.bincount(pieces[mask], minlength=1)
-    return np.where(doubtful[pieces], np.float32(0), probability)
