@@ -6,11 +6,10 @@ To write it anew into the motion service's package: python -m cilia_training.fie
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from cilia_core.arrays import Array
 from cilia_imaging.field.tiles import BLOCK
-from cilia_motion.field.spectra import FOLDER, GRAPH, NEAR, WIDE, graph_inputs
+from cilia_motion.field.spectra import FOLDER, GRAPH, graph_inputs
 from cilia_training.export import checked_files, trace
 
 OUTPUTS = "steady", "own", "near", "wide", "floor", "tissue"
@@ -20,7 +19,14 @@ class FieldSpectra(nn.Module):
     """Each bin's spectrum, less what a small motion of the tissue around it explains."""
 
     def forward(
-        self, changes: Tensor, cosines: Tensor, sines: Tensor, modes: Tensor, slower: Tensor
+        self,
+        changes: Tensor,
+        cosines: Tensor,
+        sines: Tensor,
+        modes: Tensor,
+        slower: Tensor,
+        down: Tensor,
+        across: Tensor,
     ) -> tuple[Tensor, ...]:
         """`graph_inputs` makes the inputs, and `Spectra` describes the outputs."""
         _, rows, _, columns, _ = changes.shape
@@ -34,17 +40,13 @@ class FieldSpectra(nn.Module):
 
         shape = -1, rows * BLOCK, columns * BLOCK
         own = power(steady).reshape(shape)
-        near, wide = _pool(own, NEAR), _pool(own, WIDE)
+        # As banded matrices, pooling takes a tenth of the time that the runtime's own does.
+        near, wide = (down[size] @ own @ across[size].T for size in (0, 1))
         # A geometric mean over the frequencies is hardly raised by a few peaks.
         white = torch.exp(torch.log(wide + 1e-20).mean(dim=0, keepdim=True))
         drift = (slower @ wide.flatten(1)).reshape(shape)
         tissue = power(motion).sum(dim=3).permute(2, 0, 1) / BLOCK**2
         return steady.reshape(shape), own, near, wide, torch.maximum(white, drift), tissue
-
-
-def _pool(planes: Tensor, side: int) -> Tensor:
-    """The mean of a square about each bin, within the frame."""
-    return functional.avg_pool2d(planes[None], side, 1, side // 2, count_include_pad=False)[0]
 
 
 def example_inputs() -> dict[str, Array]:
@@ -60,6 +62,8 @@ def export_field_spectra() -> dict[str, bytes]:
         "sines": by_time,
         "modes": {0: "rows", 1: "columns"},
         "slower": {0: "frequencies", 1: "frequencies"},
+        "down": {1: "height", 2: "height"},
+        "across": {1: "width", 2: "width"},
     }
     module, inputs = FieldSpectra(), example_inputs()
     model = trace(module, inputs, OUTPUTS, free_axes)

@@ -97,20 +97,23 @@ def _find_poses(frames: Array) -> Array | None:
 
     thumbnails, middle = [bin_pixels(frame, factor) for frame in frames], count // 2
     far = [at for at in range(count) if abs(at - middle) >= count // 4]
+    step = math.ceil(len(far) / _PROBES)
 
-    def differences(poses: Array) -> Array:
-        key, *others = (sample(thumbnails[at], poses[at], mean.shape) for at in (middle, *far))
+    def differences(poses: Array, step: int = 1) -> Array:
+        key, *others = (
+            sample(thumbnails[at], poses[at], mean.shape) for at in (middle, *far[::step])
+        )
         changes = (cv2.blur(cv2.absdiff(other, key), (3, 3)) for other in others)
         return np.array([cv2.erode(change, _PARTICLE).mean() for change in changes])
 
     unaligned = differences(np.tile(np.eye(3), (count, 1, 1)))
     poses = _follow(Tracker(thumbnails[middle], usable), thumbnails)
-    left = np.median(differences(poses))
+    left = np.median(differences(poses, step))
     # One frame holds the crests of the wave, which can pass for drifting tissue. But a field that
     # comes back to how it looked has not drifted, and its mean is the better reference.
     if unaligned.min() - left < _RETURNED * (np.median(unaligned) - left):
         poses = _follow(on_mean, thumbnails)
-        left = np.median(differences(poses))
+        left = np.median(differences(poses, step))
     lost = np.any(np.abs(_shifts(poses, mean.shape)) / mean.shape[::-1] > _MAX_TRAVEL)
     if lost or not left < _MIN_GAIN * np.median(unaligned):
         return None

@@ -20,7 +20,7 @@ from cilia.v1.image_pb2 import Box
 from cilia_core.arrays import Array, stretch
 from cilia_core.rpc.wire import pack, unpack, unpack_stack
 from cilia_core.video.sources import Roi
-from cilia_imaging.field.pooling import field_frequency, frequency_limits
+from cilia_imaging.field.fourier import frequency_limits, typical_hz
 from cilia_imaging.field.tiles import MAX_OFFSET, Area, box_area
 from cilia_imaging.field.waves import coherence_length, find_wave
 from cilia_imaging.field.windows import Window
@@ -41,11 +41,9 @@ class _Course:
     shares: list[float] = field(default_factory=list)
     frequencies_hz: list[float | None] = field(default_factory=list)
 
-    def add(self, map_hz: Array, in_view: Array, spectra: Sequence[Sequence[float]]) -> None:
-        active = map_hz[~np.isnan(map_hz)]
-        self.shares.append(active.size / max(1, int(in_view.sum())))
-        beat_hz = field_frequency(np.sum(spectra, axis=0), active) if active.size else None
-        self.frequencies_hz.append(beat_hz)
+    def add(self, map_hz: Array, in_view: Array) -> None:
+        self.shares.append(int(np.isfinite(map_hz).sum()) / max(1, int(in_view.sum())))
+        self.frequencies_hz.append(typical_hz(map_hz))
 
     @property
     def active_fraction(self) -> float:
@@ -68,8 +66,7 @@ class _BoxSums:
         self._trace, self._trace_rank = FieldBox(), (False, -1.0)
 
     def add(self, window: Window, map_hz: Array, in_view: Array, parts: list[TileBox]) -> None:
-        beating = [part.spectrum for part in parts if part.beats]
-        self._course.add(map_hz[self._area], in_view[self._area], beating)
+        self._course.add(map_hz[self._area], in_view[self._area])
         for part in (part for part in parts if part.trace):
             self._spectra[part.beats] = self._spectra.get(part.beats, 0) + np.array(part.spectrum)
             if (rank := (part.beats, float(np.var(part.trace)))) > self._trace_rank:
@@ -116,11 +113,11 @@ class FieldSums:
             echo = unpack(result.outshone_by) < strong
             map_hz[area] = np.where(echo, np.nan, unpack(result.frequency))
             self._add_sums(result)
-        results = [result for _, result in tiles]
+        map_hz[~in_view] = np.nan
         self._times_s.append(window.centre_s)
-        self._course.add(map_hz, in_view, [r.spectrum for r in results if r.spectrum])
+        self._course.add(map_hz, in_view)
         for number, box in enumerate(self._boxes):
-            box.add(window, map_hz, in_view, [result.boxes[number] for result in results])
+            box.add(window, map_hz, in_view, [result.boxes[number] for _, result in tiles])
         active = ~np.isnan(map_hz)
         self._active_windows += active
         self._summed_hz[active] += map_hz[active]

@@ -53,7 +53,7 @@ class Field(_message.Message):
     active_fraction: _builtins.float
     """The share of the field that beats, as a mean over time."""
     cbf_hz: _builtins.float
-    """The beat frequency: the peak of the active area's pooled spectrum, as a median over time."""
+    """The beat frequency: the median of the active area, and of that over time."""
     cbf_spread_hz: _builtins.float
     """The spread of the frequency map: its interquartile range, scaled to match a Gaussian's SD."""
     min_hz: _builtins.float
@@ -413,7 +413,6 @@ class FieldTileResult(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     FREQUENCY_FIELD_NUMBER: _builtins.int
-    SPECTRUM_FIELD_NUMBER: _builtins.int
     BOXES_FIELD_NUMBER: _builtins.int
     COHERENCE_FIELD_NUMBER: _builtins.int
     STROKES_FIELD_NUMBER: _builtins.int
@@ -425,10 +424,6 @@ class FieldTileResult(_message.Message):
     @_builtins.property
     def frequency(self) -> _image_pb2.Images:
         """The beat frequency of each bin of the core in Hz; NaN where nothing beats."""
-
-    @_builtins.property
-    def spectrum(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
-        """The power spectrum, summed over the active bins, in steps of 0.1 Hz from 0 Hz."""
 
     @_builtins.property
     def boxes(self) -> _containers.RepeatedCompositeFieldContainer[Global___TileBox]:
@@ -457,7 +452,6 @@ class FieldTileResult(_message.Message):
         self,
         *,
         frequency: _image_pb2.Images | None = ...,
-        spectrum: _abc.Iterable[_builtins.float] | None = ...,
         boxes: _abc.Iterable[Global___TileBox] | None = ...,
         coherence: _image_pb2.Images | None = ...,
         strokes: Global___StrokeSums | None = ...,
@@ -467,7 +461,7 @@ class FieldTileResult(_message.Message):
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["coherence", b"coherence", "frequency", b"frequency", "outshone_by", b"outshone_by", "strokes", b"strokes"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["boxes", b"boxes", "coherence", b"coherence", "frequency", b"frequency", "outshone_by", b"outshone_by", "spectrum", b"spectrum", "strokes", b"strokes", "strong", b"strong", "velocities", b"velocities"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["boxes", b"boxes", "coherence", b"coherence", "frequency", b"frequency", "outshone_by", b"outshone_by", "strokes", b"strokes", "strong", b"strong", "velocities", b"velocities"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -486,7 +480,7 @@ class TileBox(_message.Message):
     """Whether anything beats in it."""
     @_builtins.property
     def spectrum(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
-        """As a tile's spectrum. Where nothing beats, it is summed over all bins."""
+        """The power spectrum, summed over the active bins, or over all if none is. As a FieldBox's."""
 
     @_builtins.property
     def trace(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from cilia_core.arrays import Array
-from cilia_imaging.field.pooling import MIN_BEATS, fourier_basis, frequency_limits
+from cilia_imaging.field.fourier import MIN_BEATS, fourier_basis, frequency_limits
 from cilia_imaging.field.tiles import BLOCK, Tile
 from cilia_motion.field.spectra import RIM, WIDE, Spectra
 
@@ -29,8 +29,9 @@ _TUGGED, _TUGGED_BINS = 1 / 20, 0.15
 _SHAKEN, _SHAKEN_BINS = 2, 0.5
 """Tissue shakes if its motion explains this many times the power that it leaves, and what it
 leaves is no more than a shift of this size would give."""
-_RESAMPLING_BINS = 0.03
-"""What is left of an edge after resampling, as the shift that would give as much."""
+_RESAMPLING_BINS, _ALIASING_BINS = 0.005, 0.025
+"""What resampling leaves of an edge, as the shift that would give as much: at any frequency, and
+in step with the shift."""
 _SHAKE_LEFT = 0.2
 """Tissue bends as it shakes, so holding the field still leaves this share of its motion."""
 _FLICKER_LEFT = 0.015
@@ -104,12 +105,7 @@ def _peak_heights(spectra: Spectra, tile: Tile, may_shake: Array) -> Array:
     wide = spectra.wide
     light = cv2.blur(np.abs(tile.frames[len(tile.frames) // 2]), (WIDE, WIDE))
     least = np.square((_ROUNDING + _FLICKER_LEFT * tile.flicker) * light) + 1e-30
-    unrest = np.zeros(len(wide), np.float32)
-    if count := len(tile.path):
-        waves = fourier_basis(count, np.arange(1, len(wide) + 1) / count)
-        unrest += _RESAMPLING_BINS**2 + np.square(_SHAKE_LEFT * np.abs(waves @ tile.path)).sum(
-            axis=1
-        )
+    unrest = _unrest(tile.path, len(wide))
     heights = np.zeros_like(wide)
     rows, columns = may_shake.shape
     for plane in range(1, len(wide)):
@@ -119,6 +115,20 @@ def _peak_heights(spectra: Spectra, tile: Tile, may_shake: Array) -> Array:
         floor = np.maximum(spectra.floor[plane], least + unrest[plane] * spectra.slope)
         heights[plane] = wide[plane] / floor * (summit & ~shaken)
     return heights
+
+
+def _unrest(path: Array, planes: int) -> Array:
+    """For each plane, the squared shift that holding the field still may have left."""
+    if not len(path):
+        return np.zeros(planes, np.float32)
+    # The error of resampling repeats with each bin, each pair of pixels and each pixel of the
+    # shift, so even a steady drift has a rhythm.
+    turns = 2 * np.pi * np.hstack([path, 2 * path, 4 * path])
+    errors = _SHAKE_LEFT * path, _ALIASING_BINS * np.cos(turns), _ALIASING_BINS * np.sin(turns)
+    waves = fourier_basis(len(path), np.arange(1, planes + 1) / len(path))
+    return np.asarray(
+        _RESAMPLING_BINS**2 + np.square(np.abs(waves @ np.hstack(errors))).sum(axis=1)
+    )
 
 
 def _fundamental(power: Array) -> tuple[Array, Array]:

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from cilia_core.arrays import Array
-from cilia_imaging.field.pooling import fourier_basis
+from cilia_imaging.field.fourier import fourier_basis
 from cilia_imaging.field.tiles import MAX_OFFSET
 
 _PLANES = 5

@@ -6,7 +6,7 @@ from cilia.v1.field_pb2 import FieldTileResult, TileBox
 from cilia_core.arrays import Array
 from cilia_core.model.runtime import Graph
 from cilia_core.rpc.wire import pack
-from cilia_imaging.field.pooling import field_frequency, pooled_spectrum
+from cilia_imaging.field.fourier import pooled_spectrum, typical_hz
 from cilia_imaging.field.tiles import Area, Tile
 from cilia_motion.field.beats import find_beats
 from cilia_motion.field.coherence import coherence_sums
@@ -28,15 +28,11 @@ def measure_tile(graph: Graph, tile: Tile) -> FieldTileResult:
         outshone_by=pack(beats.outshone_by[tile.core]),
         boxes=[_measure_box(spectra, map_hz, box, fps) for box in tile.boxes],
     )
-    cbf_hz = None
-    if active.any():
-        spectrum = pooled_spectrum(spectra.steady, active, fps)
-        cbf_hz = field_frequency(spectrum, map_hz[active])
-        result.spectrum.extend(spectrum.tolist())
+    if cbf_hz := typical_hz(map_hz):
         rows, columns = _bounds(active)
         beating = frames[:, rows, columns], map_hz[rows, columns], fps
         result.coherence.CopyFrom(pack(coherence_sums(*beating)))
-        result.strokes.CopyFrom(stroke_sums(*beating))
+        result.strokes.CopyFrom(stroke_sums(*beating, cbf_hz))
     result.velocities.extend(particle_velocities(frames, fps, cbf_hz, tile.core).ravel().tolist())
     return result
 
@@ -51,12 +47,12 @@ def _measure_box(spectra: Spectra, map_hz: Array, box: Area, fps: float) -> Tile
     if not map_hz.size:
         return TileBox()
     active = ~np.isnan(map_hz)
-    if not active.any():
+    if not (cbf_hz := typical_hz(map_hz)):
         spectrum = pooled_spectrum(frames, ~active, fps)
         return TileBox(spectrum=spectrum.tolist(), trace=frames.mean(axis=(1, 2)).tolist())
     spectrum = pooled_spectrum(frames, active, fps)
     # The mean of a box would cancel its wave, so the trace is that of one bin.
-    plane = round(field_frequency(spectrum, map_hz[active]) / spectra.step_hz) - 1
+    plane = round(cbf_hz / spectra.step_hz) - 1
     power = spectra.own[min(plane, len(spectra.own) - 1), *box] * active
     row, column = divmod(int(power.argmax()), power.shape[1])
     trace = frames[:, row, column]

@@ -9,7 +9,7 @@ import numpy as np
 from cilia_core.arrays import Array
 from cilia_core.model.runtime import Graph, load_graph
 from cilia_core.vocabulary import Device
-from cilia_imaging.field.pooling import fourier_basis
+from cilia_imaging.field.fourier import fourier_basis
 from cilia_imaging.field.tiles import BLOCK
 from cilia_imaging.spectra import MAX_HZ
 
@@ -87,12 +87,22 @@ def graph_inputs(frames: Array, still: Array, fps: float) -> dict[str, Array]:
         "sines": waves.imag,
         "modes": np.linalg.qr(modes)[0].swapaxes(2, 3),
         "slower": _slower_side(cycles),
+        "down": _pooling(height),
+        "across": _pooling(width),
     }
     return {name: np.ascontiguousarray(value, np.float32) for name, value in inputs.items()}
 
 
 def _slopes(still: Array) -> list[Array]:
     return [cv2.filter2D(still, -1, kernel) for kernel in (_SLOPE, _SLOPE.T)]
+
+
+def _pooling(side: int) -> Array:
+    """For NEAR and for WIDE, the matrix that averages along one padded axis, within the rim."""
+    bins = np.arange(side + -side % BLOCK)
+    counted = (bins >= RIM) & (bins < side - RIM)
+    bands = [(np.abs(bins - bins[:, None]) <= size // 2) & counted for size in (NEAR, WIDE)]
+    return np.asarray(bands / np.sum(bands, axis=2, keepdims=True).clip(1))
 
 
 def _slower_side(cycles: Array) -> Array:

@@ -10,7 +10,7 @@ import numpy as np
 
 from cilia.v1.field_pb2 import StrokeSums
 from cilia_core.arrays import Array
-from cilia_imaging.field.pooling import fourier_basis
+from cilia_imaging.field.fourier import fourier_basis
 
 _MIN_FRAMES_PER_BEAT = 8
 """With fewer, a power stroke passes within two frames."""
@@ -27,8 +27,7 @@ _MIN_NEIGHBOURS = 0.4
 """Where a smaller share of its neighbours is followed, the missing ones count as not turning."""
 
 
-def stroke_sums(frames: Array, map_hz: Array, fps: float) -> StrokeSums:
-    cbf_hz = float(np.nanmedian(map_hz))
+def stroke_sums(frames: Array, map_hz: Array, fps: float, cbf_hz: float) -> StrokeSums:
     if fps / cbf_hz < _MIN_FRAMES_PER_BEAT or min(map_hz.shape) < _WINDOW[0]:
         return StrokeSums()
     step = max(1, int(fps / cbf_hz / _FRAMES_PER_BEAT))

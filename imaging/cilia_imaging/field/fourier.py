@@ -1,4 +1,4 @@
-"""The spectrum of many bins together, and the beat frequency in it."""
+"""Fourier analysis of a window: its limits, its basis, and the spectrum of many bins together."""
 
 import math
 
@@ -11,7 +11,6 @@ MIN_BEATS = 3
 """With fewer in a window, no slower frequency is left to tell a beat from drift by."""
 _MAX_TRACES = 4096
 """A sample of this many bins gives the pooled spectrum to within 2%."""
-_HALF_OCTAVE = math.sqrt(2)
 
 
 def frequency_limits(count: int, fps: float) -> tuple[float, float]:
@@ -41,18 +40,7 @@ def pooled_spectrum(frames: Array, chosen: Array, fps: float) -> Array:
     return np.asarray(sum(np.vecdot(part @ products, part) for part in parts)).clip(0)
 
 
-def field_frequency(spectrum: Array, frequencies_hz: Array) -> float:
-    """The peak of a pooled spectrum near the typical frequency of its bins.
-
-    The bins know their fundamentals, so the octave about their median holds no harmonic.
-    """
-    typical = float(np.percentile(frequencies_hz, 50, method="lower"))
-    hz = FREQUENCIES_HZ[1 : len(spectrum) - 1]
-    before, at, after = spectrum[:-2], spectrum[1:-1], spectrum[2:]
-    near = (typical / _HALF_OCTAVE < hz) & (hz < typical * _HALF_OCTAVE)
-    summits = np.flatnonzero(near & (at > before) & (at >= after))
-    if not len(summits):
-        return typical
-    peak = summits[at[summits].argmax()]
-    low, top, high = spectrum[peak : peak + 3].astype(float)
-    return float(hz[peak] + FREQUENCIES_HZ[1] * (low - high) / (2 * (low - 2 * top + high)))
+def typical_hz(map_hz: Array) -> float | None:
+    """The median of the bins that beat. It is one bin's own, and so never between two groups."""
+    active = map_hz[~np.isnan(map_hz)]
+    return float(np.percentile(active, 50, method="lower")) if active.size else None
