@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
 from typing import TypeVar
@@ -13,7 +14,7 @@ from cilia.v1.report_pb2 import Conditions
 from cilia_core.arrays import Array
 from cilia_core.errors import InputError
 from cilia_core.limits import MAX_NAME_LENGTH
-from cilia_core.video.collecting import collect
+from cilia_core.video.collecting import Found, find
 from cilia_core.video.sources import Source, VideoOptions
 from cilia_core.vocabulary import Sample
 from cilia_reports.folder import Format
@@ -23,19 +24,20 @@ Videos = StrPath | Array | Iterable[StrPath | Array]
 Choice = TypeVar("Choice", bound=StrEnum)
 
 
-def sources_of(videos: Videos, options: VideoOptions) -> list[Source]:
+def videos_of(videos: Videos, options: VideoOptions) -> Found:
     """The videos at the paths, and then the arrays, which are named by their number."""
     with _expecting("paths", "paths, or NumPy arrays of (frames, height, width)"):
         listed = [videos] if isinstance(videos, str | os.PathLike | np.ndarray) else list(videos)
     arrays = [video for video in listed if isinstance(video, np.ndarray)]
     paths = [path_of("paths", video) for video in listed if not isinstance(video, np.ndarray)]
-    sources = collect(paths, **options) + [
+    found = find(paths, **options).complete()
+    sources = found.sources + [
         Source(f"array {number}", (), array=array, **options)
         for number, array in enumerate(arrays, 1)
     ]
     if len(sources) > 1 and sources[0].rois:
         raise InputError(f"Regions need a single video, and there are {len(sources)}.")
-    return sources
+    return replace(found, sources=sources)
 
 
 def path_of(name: str, given: StrPath) -> Path:

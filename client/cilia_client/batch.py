@@ -2,20 +2,21 @@
 
 import hashlib
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from concurrent.futures import as_completed
 from functools import partial
 from pathlib import Path
 
 from cilia.v1.report_pb2 import Report
-from cilia_client.queue import Outcome, Queue
-from cilia_core.cohort.reading import Patient
+from cilia_client.queue import RECEIPT, Outcome, Queue, digests_of, known_places, places_of
+from cilia_core.cohort.reading import Cohort, Patient
 from cilia_core.errors import InputError
-from cilia_core.files import write_atomically
-from cilia_reports.folder import REPORT, Format, Occupied
+from cilia_core.files import claimed, write_atomically
+from cilia_core.video.collecting import Ignored
+from cilia_reports.folder import REPORT, Format, Occupied, ReportFolder
 from cilia_reports.tables import patient_row, to_csv, to_tables
 
-SUMMARY = "summary.csv"
+SUMMARY, IGNORED = "summary.csv", "ignored.csv"
 _COLUMNS = [*patient_row(Report()), "folder", "error"]
 
 
@@ -24,28 +25,88 @@ class Batch:
         if (out / REPORT).exists():
             raise InputError(f"{out} holds one patient's report. Choose another folder for --out.")
         self._queue, self._out = queue, out
-        for name, header in self._tables([]):
-            if (out / name).exists() and not (out / name).read_bytes().startswith(header):
+        self._digests: dict[Path, tuple[int, set[str]]] = {}
+        """For each stored report: when it was written, and the digests of its videos."""
+        for name, header in self._tables([], []):
+            # An earlier version's table has other columns, and begins as today's does.
+            if (out / name).exists() and not _begins_alike((out / name).read_bytes(), header):
                 raise Occupied(
                     f"{out / name} is not a table that Cilia wrote. Choose another --out."
                 )
 
-    def run(self, patients: Sequence[Patient]) -> Iterator[Outcome]:
+    def run(self, cohort: Cohort) -> Iterator[Outcome]:
         """Yields each patient's outcome as it comes, and then writes the cohort's tables."""
         _ = self._queue.software  # a gateway that is down fails once, and not for each patient
-        self._out.mkdir(parents=True, exist_ok=True)
-        futures = [
-            self._queue.submit(p.id, partial(self._queue.analyze, p, self._out / folder_name(p.id)))
-            for p in patients
-        ]
-        yield from (future.result() for future in as_completed(futures))
-        self.summarise([future.result() for future in futures])
+        with claimed(self._out):
+            self._check_same_cohort(cohort.patients)
+            futures = [
+                self._queue.submit(p.id, partial(self._queue.analyze, p, self.folder(p.id)))
+                for p in cohort.patients
+            ]
+            yield from (future.result() for future in as_completed(futures))
+            outcomes = [future.result() for future in futures]
+            reported = [outcome.report for outcome in outcomes if outcome.report]
+            self.retire_moved(
+                {video.sha256 for report in reported for video in report.videos},
+                spared={
+                    self.folder(outcome.patient) for outcome in outcomes if not outcome.refused
+                },
+            )
+            self.summarise(outcomes, cohort.ignored)
 
-    def summarise(self, outcomes: Sequence[Outcome]) -> None:
-        for name, table in self._tables(outcomes):
-            write_atomically(self._out / name, table)
+    def folder(self, patient: str) -> Path:
+        return self._out / folder_name(patient)
 
-    def _tables(self, outcomes: Sequence[Outcome]) -> Iterator[tuple[str, bytes]]:
+    def retire_moved(self, digests: set[str], spared: Collection[Path]) -> None:
+        """Retire each report, outside `spared`, on a video that is now another patient's."""
+        for folder in self._reported():
+            if folder not in spared and not digests.isdisjoint(self._digests_in(folder)):
+                ReportFolder(folder, set()).retire()
+
+    def summarise(self, outcomes: Sequence[Outcome], ignored: Sequence[Ignored]) -> None:
+        for name, table in self._tables(outcomes, ignored):
+            if name != IGNORED or len(table.splitlines()) > 1:
+                write_atomically(self._out / name, table)
+            else:
+                (self._out / name).unlink(missing_ok=True)
+
+    def _check_same_cohort(self, patients: Sequence[Patient]) -> None:
+        """A cohort is the one whose results are here if it has any of the same videos."""
+        if not (folders := self._reported()):
+            return
+        sources = [source for patient in patients for source in patient.sources]
+        if not set(places_of(sources)).isdisjoint(p for f in folders for p in known_places(f)):
+            return
+        stored = {digest for folder in folders for digest in self._digests_in(folder)}
+        if any(digests_of([source]) & stored for source in sources):  # the videos were moved
+            return
+        if not sources and any(self.folder(patient.id) in folders for patient in patients):
+            return  # each patient's own error says what is missing
+        raise Occupied(
+            f"{self._out} holds the results of other videos, so a report there is another "
+            "patient's. Give each cohort its own --out."
+        )
+
+    def _reported(self) -> list[Path]:
+        """The folders that hold a current report from a batch or a watched folder."""
+        folders = (receipt.parent for receipt in self._out.glob(f"[!.]*/{RECEIPT}"))
+        return [folder for folder in folders if (folder / REPORT).exists()]
+
+    def _digests_in(self, folder: Path) -> set[str]:
+        written = (folder / REPORT).stat().st_mtime_ns
+        if folder not in self._digests or self._digests[folder][0] != written:
+            report = ReportFolder(folder, set()).stored() or Report()
+            self._digests[folder] = written, {video.sha256 for video in report.videos}
+        return self._digests[folder][1]
+
+    def _tables(
+        self, outcomes: Sequence[Outcome], ignored: Sequence[Ignored]
+    ) -> Iterator[tuple[str, bytes]]:
+        reports = [outcome.report for outcome in outcomes if outcome.report]
+        strays = [("", stray.name, stray.reason) for stray in ignored]
+        strays += [(o.patient, i.name, i.reason) for o in outcomes for i in o.ignored]
+        columns = "patient", "name", "reason"
+        yield IGNORED, to_csv((dict(zip(columns, row, strict=True)) for row in strays), columns)
         rows = [
             {**patient_row(o.report), "folder": folder_name(o.patient)}
             if o.report
@@ -54,7 +115,7 @@ class Batch:
         ]
         yield SUMMARY, to_csv(rows, _COLUMNS)
         if Format.CSV in self._queue.formats:
-            yield from to_tables([outcome.report for outcome in outcomes if outcome.report])
+            yield from to_tables(reports)
 
 
 def folder_name(patient: str) -> str:
@@ -64,3 +125,8 @@ def folder_name(patient: str) -> str:
         return patient
     readable = re.sub(r"[^A-Za-z0-9]+", "_", patient).strip("_")[:40] or "patient"
     return f"{readable}~{hashlib.sha256(patient.encode()).hexdigest()[:8]}"
+
+
+def _begins_alike(table: bytes, header: bytes) -> bool:
+    """By the byte order mark and the first three columns, which no version has changed."""
+    return table.startswith(b",".join(header.split(b",")[:3]))

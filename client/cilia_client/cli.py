@@ -9,12 +9,14 @@ from typing import Annotated
 
 import typer
 
-from cilia.v1.gateway_pb2 import Progress
+from cilia.v1.gateway_pb2 import AnalyzeOptions, Progress
 from cilia_client import options
 from cilia_core.cli.blocks import with_blocks
 from cilia_core.cli.program import new_app, printable, reporting_errors, tracked
 from cilia_core.cli.security_options import CallerTls
-from cilia_core.video.collecting import collect
+from cilia_core.errors import InputError
+from cilia_core.video import Video
+from cilia_core.video.collecting import Ignored, find
 from cilia_core.video.sources import VideoOptions
 from cilia_reports.folder import FOR_THE_RECORD
 from cilia_reports.identity import Identity
@@ -31,6 +33,7 @@ def analyze(
         list[Path], typer.Argument(metavar="PATH...", help="One patient's videos, or folders.")
     ],
     patient: Annotated[str, typer.Option(metavar="ID", help="An ID to put in the report.")] = "",
+    pseudonymised: options.Pseudonymised = False,
     videos: options.OfVideos,
     roi: options.Rois = None,
     lab: options.OfSample,
@@ -56,6 +59,7 @@ def analyze(
             paths,
             **(videos.given() | VideoOptions(rois=rois)),
             patient=patient,
+            pseudonymised=pseudonymised,
             normal_range_hz=lab.normal_range,
             temperature_c=lab.temperature,
             sample=lab.sample,
@@ -80,6 +84,8 @@ def batch(
         Path, typer.Argument(metavar="COHORT", help="A folder of patient folders, or a sheet.")
     ],
     out: options.CohortOut,
+    patient_level: options.PatientLevel = None,
+    pseudonymised: options.Pseudonymised = False,
     formats: options.Formats = None,
     videos: options.OfVideos,
     lab: options.OfSample,
@@ -88,15 +94,18 @@ def batch(
     tls: CallerTls,
 ) -> None:
     """Analyse many patients. Run it again to finish what is left, or what has changed."""
-    from cilia_client.batch import SUMMARY, Batch
+    from cilia_client.batch import IGNORED, SUMMARY, Batch
     from cilia_client.queue import Queue
-    from cilia_core.cohort.reading import read_cohort
+    from cilia_core.cohort.reading import find_cohort
 
     chosen_formats = options.parse_formats(formats)
     with reporting_errors(), backend.connect(tls) as client:
-        patients = read_cohort(cohort, skip=out, **videos.given())
-        with Queue(client, chosen_formats, lab.conditions(), backend.jobs(jobs)) as queue:
-            outcomes = list(tracked(Batch(queue, out).run(patients), len(patients), "Patients"))
+        found = find_cohort(cohort, videos.given(), patient_level=patient_level, skip=out)
+        for stray in found.ignored:
+            _note_ignored(stray)
+        shared = AnalyzeOptions(conditions=lab.conditions(), pseudonymised=pseudonymised)
+        with Queue(client, chosen_formats, shared, backend.jobs(jobs)) as queue:
+            outcomes = list(tracked(Batch(queue, out).run(found), len(found.patients), "Patients"))
     failed = [outcome for outcome in outcomes if outcome.error]
     for outcome in failed:
         typer.echo(printable(f"Error: patient {outcome.patient}: {outcome.error}"), err=True)
@@ -105,31 +114,54 @@ def batch(
         f"{len(outcomes) - len(failed) - reused} analysed, {reused} already done, "
         f"{len(failed)} failed. See {printable(str(out / SUMMARY))}."
     )
+    if strays := sum(len(outcome.ignored) for outcome in outcomes):
+        typer.echo(f"{strays} of the patients' files were no videos. See {IGNORED} there.")
     raise typer.Exit(1 if failed else 0)
 
 
 @app.command()
+@with_blocks
 def inspect(
-    path: Annotated[Path, typer.Argument(metavar="PATH", help="A video, or a folder.")],
+    *,
+    paths: Annotated[list[Path], typer.Argument(metavar="PATH...", help="Videos, or folders.")],
+    videos: options.OfVideos,
     as_json: options.AsJson = False,
 ) -> None:
-    """Say what a file holds, without analysing it."""
-    from cilia_core.video.readers import open_video
+    """Say what files hold, without analysing them."""
+    from cilia_core.video.readers import open_checked_video
 
+    opened: list[tuple[str, Video]] = []
     with reporting_errors():
-        videos = [(source.name, open_video(source)) for source in collect([path])]
-    if as_json:
+        found = find(paths, **videos.given())
+        errors = list(found.problems)
+        for source in found.sources:
+            try:
+                opened.append((source.name, open_checked_video(source)))
+            except InputError as error:
+                errors.append(error)
+    if not as_json:
+        for name, video in opened:
+            _describe(name, video)
+    elif opened:
         fields = "width", "height", "frames", "fps", "fps_source"
-        facts = [{"name": name} | {f: getattr(video, f) for f in fields} for name, video in videos]
-        typer.echo(json.dumps(facts if len(facts) > 1 else facts[0], indent=2))
-        return
-    for name, video in videos:
-        rate = f"{video.fps:.6g} fps ({video.fps_source})" if video.fps else "no capture rate"
-        typer.echo(
-            f"{printable(name)}: {video.width}×{video.height}, {video.frames} frames, {rate}"
-        )
-        if len(video.regular) < video.frames:
-            typer.echo(f"  Only frames {video.regular[0]} to {video.regular[-1]} are evenly timed.")
+        facts = [{"name": name} | {f: getattr(video, f) for f in fields} for name, video in opened]
+        typer.echo(json.dumps(facts if len(facts) + len(errors) > 1 else facts[0], indent=2))
+    for stray in found.ignored:
+        _note_ignored(stray)
+    for failure in errors:
+        typer.echo(f"Error: {printable(str(failure))}", err=True)
+    raise typer.Exit(1 if errors else 0)
+
+
+def _describe(name: str, video: Video) -> None:
+    rate = f"{video.fps:.6g} fps ({video.fps_source})" if video.fps else "no capture rate"
+    typer.echo(f"{printable(name)}: {video.width}×{video.height}, {video.frames} frames, {rate}")
+    if len(video.regular) < video.frames:
+        typer.echo(f"  Only frames {video.regular[0]} to {video.regular[-1]} are evenly timed.")
+
+
+def _note_ignored(stray: Ignored) -> None:
+    typer.echo(printable(f"Ignored: {stray.name} ({stray.reason})."), err=True)
 
 
 @contextmanager

@@ -10,8 +10,10 @@ from cilia.v1.report_pb2 import Provenance, Report
 from cilia_client import arguments
 from cilia_client.arguments import StrPath, Videos
 from cilia_client.results import Analysis
+from cilia_core.cohort.identity import check_patient
 from cilia_core.errors import CiliaError, InputError, ServiceError, explaining_os_errors
 from cilia_core.rpc.security import Security
+from cilia_core.video.collecting import Ignored
 from cilia_core.video.sources import Roi, Source, VideoOptions, unchanged
 from cilia_core.vocabulary import Device
 from cilia_reports.folder import FOR_THE_RECORD, Format, ReportFolder, check_installed
@@ -82,9 +84,11 @@ class Client:
         fps: float | None = None,
         *,
         patient: str = "",
+        pseudonymised: bool = False,
         pixel_size_um: float | None = None,
         start_s: float | None = None,
         duration_s: float | None = None,
+        channel: str | int | None = None,
         normal_range_hz: tuple[float, float] | None = None,
         temperature_c: float | None = None,
         sample: str | None = None,
@@ -99,20 +103,29 @@ class Client:
 
         `paths` are files, folders, or NumPy arrays of (frames, height, width), which need `fps`.
         `rois` are (x, y, width, height). With `out`, that folder gets report.json and `formats`.
-        `identity` goes into the formats "dicom" and "fhir".
+        `channel` is a name, or a number from 1. A DICOM video of another ID than `patient` is
+        refused, unless that is `pseudonymised`. `identity` goes into "dicom" and "fhir".
         """
         given = VideoOptions(
-            fps=fps, pixel_size_um=pixel_size_um, rois=rois, start_s=start_s, duration_s=duration_s
+            fps=fps,
+            pixel_size_um=pixel_size_um,
+            rois=rois,
+            start_s=start_s,
+            duration_s=duration_s,
+            channel=None if channel is None else str(channel),
         )
         options = AnalyzeOptions(
             patient=arguments.patient_of(patient),
             conditions=arguments.conditions(normal_range_hz, temperature_c, sample),
             evidence=bool(evidence),
+            pseudonymised=bool(pseudonymised),
         )
         chosen = arguments.formats_of(formats)
         folder = None if out is None else ReportFolder(arguments.path_of("out", out), chosen)
-        sources = arguments.sources_of(paths, given)
-        analysis = self.run(sources, options, folder, on_progress, identity=identity)
+        found = arguments.videos_of(paths, given)
+        analysis = self.run(
+            found.sources, options, folder, on_progress, identity=identity, ignored=found.ignored
+        )
         return analysis if evidence else analysis.report
 
     def run(
@@ -123,6 +136,7 @@ class Client:
         on_progress: OnProgress = lambda _: None,
         *,
         identity: Identity | None = None,
+        ignored: Sequence[Ignored] = (),
         amend: Callable[[Report, Sequence[Evidence]], None] = lambda *_: None,
     ) -> Analysis:
         """As `analyze`, for videos that each have their own frame rate or pixel size.
@@ -139,7 +153,11 @@ class Client:
                         options.patient = record.patient
                     folder.check(options.patient)
                     options.evidence |= folder.needs_evidence
+                check_patient(sources, options)
                 report, evidence = _gather(self._gateway.analyze(sources, options), on_progress)
+            for stray in ignored:
+                if not (folder and stray.path and folder.holds(stray.path)):
+                    report.ignored.add(name=stray.name, reason=stray.reason)
             amend(report, evidence)
             if folder:
                 folder.write(report, evidence, record)

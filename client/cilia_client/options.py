@@ -14,7 +14,7 @@ from cilia_client.client import TIMEOUT_S, Client
 from cilia_core.cli.security_options import CallerTls
 from cilia_core.cores import available_cores
 from cilia_core.errors import InputError
-from cilia_core.limits import MAX_CALL_S
+from cilia_core.limits import MAX_CALL_S, MAX_DEPTH
 from cilia_core.video.sources import Roi, VideoOptions
 from cilia_core.vocabulary import Device, Sample
 from cilia_reports.folder import Format
@@ -36,6 +36,18 @@ Formats = Annotated[
     ),
 ]
 CohortOut = Annotated[Path, typer.Option(metavar="DIR", help="Gets a folder for each patient.")]
+Pseudonymised = Annotated[
+    bool, typer.Option("--pseudonymised", help="Allow an ID that differs from a DICOM video's own.")
+]
+PatientLevel = Annotated[
+    int | None,
+    typer.Option(
+        min=1,
+        max=MAX_DEPTH,
+        metavar="N",
+        help="How deep the patients' folders lie: 2 for DAY/PATIENT. All within one is theirs.",
+    ),
+]
 
 
 @dataclass(frozen=True)
@@ -54,6 +66,9 @@ class OfVideos:
     duration: Annotated[
         float | None, typer.Option(metavar="S", help="Analyse this many seconds at most.")
     ] = None
+    channel: Annotated[
+        str | None, typer.Option(metavar="NAME|N", help="Of a file that has several, from 1.")
+    ] = None
 
     def given(self) -> VideoOptions:
         """As keyword arguments of `Client.analyze` and `collect`."""
@@ -62,6 +77,7 @@ class OfVideos:
             pixel_size_um=self.pixel_size,
             start_s=self.start,
             duration_s=self.duration,
+            channel=self.channel,
         )
 
 

@@ -5,8 +5,9 @@ done again, and nothing else is.
 """
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -18,9 +19,11 @@ from cilia_client.client import Client
 from cilia_core.cohort.reading import Patient
 from cilia_core.errors import CiliaError, InputError
 from cilia_core.files import write_atomically
+from cilia_core.video.collecting import Ignored, real_path
+from cilia_core.video.sources import Source
 from cilia_reports.folder import Format, Occupied, ReportFolder, check_installed
 
-_RECEIPT = ".finished"
+RECEIPT = ".finished"
 """Written last into a patient's folder: a digest of its inputs and outputs, and of each path."""
 
 
@@ -28,6 +31,7 @@ _RECEIPT = ".finished"
 class Outcome:
     patient: str
     report: Report | None = None
+    ignored: Sequence[Ignored] = ()
     error: str = ""
     refused: bool = False
     """Whether the error lies in the input, so that trying again soon is of no use."""
@@ -36,10 +40,11 @@ class Outcome:
 
 class Queue:
     def __init__(
-        self, client: Client, formats: set[Format], conditions: Conditions, jobs: int
+        self, client: Client, formats: set[Format], options: AnalyzeOptions, jobs: int
     ) -> None:
+        """`options` hold for every patient."""
         check_installed(formats)
-        self._client, self.formats, self._conditions = client, formats, conditions
+        self._client, self.formats, self._options = client, formats, options
         self._pool = ThreadPoolExecutor(jobs)
 
     def __enter__(self) -> Self:
@@ -54,64 +59,87 @@ class Queue:
         return made.version, made.bundle.id
 
     def submit(self, patient: str, work: Callable[[], Outcome]) -> Future[Outcome]:
-        """One patient's trouble, whatever it is, becomes an outcome and does not stop the rest."""
+        """Any error in one patient's work becomes that patient's outcome, and the rest go on."""
 
         def attempt() -> Outcome:
             try:
                 return work()
-            except CiliaError as error:
-                return Outcome(patient, error=str(error), refused=isinstance(error, InputError))
             except Exception as error:
-                return Outcome(patient, error=f"{type(error).__name__}: {error}")
+                return _failure(patient, error)
 
         return self._pool.submit(attempt)
 
-    def analyze(self, patient: Patient, path: Path, *, owned: bool = False) -> Outcome:
+    def analyze(
+        self, patient: Patient, path: Path, *, owned: bool = False, place: str = ""
+    ) -> Outcome:
         """A patient with a bad file gets no verdict: the rest is only part of the evidence.
 
-        `owned` says that whatever report is at `path` came from the same place as these videos.
+        `owned` says that any report at `path` is this patient's. Otherwise that is known only if
+        one of the videos lies where one of that report's did. `place` joins its `known_places`.
         """
-        options = AnalyzeOptions(patient=patient.id, conditions=self._conditions)
-        if patient.temperature_c is not None:
-            options.conditions.temperature_c = patient.temperature_c
-        receipt = path / _RECEIPT
-        finished, *known = receipt.read_text().split("\n") if receipt.exists() else [""]
-        places = [_hashed(source.parts[0].path.resolve()) for source in patient.sources]
+        options = AnalyzeOptions(patient=patient.id)
+        options.MergeFrom(self._options)
+        options.conditions.MergeFrom(
+            Conditions(temperature_c=patient.temperature_c, sample=patient.sample or "")
+        )
+        places = places_of(patient.sources)
         # IDs such as 1 and 2 recur from day to day, so an equal ID alone replaces nothing.
-        trusts_id = owned or not set(known).isdisjoint(places)
+        trusts_id = owned or not known_places(path).isdisjoint(places)
         folder = ReportFolder(path, self.formats, trusts_id, keeps_earlier=True)
         inputs = self._inputs(patient, options)
-        if finished == _hashed(inputs, folder.listing()) and (report := folder.stored()):
-            return Outcome(patient.id, report, reused=True)
+        if _receipt(path)[0] == _hashed(inputs, folder.listing()) and (report := folder.stored()):
+            return Outcome(patient.id, report, patient.ignored, reused=True)
 
         try:
             if patient.problem:
                 raise patient.problem
-            report = self._client.run(patient.sources, options, folder).report
+            report, _ = self._client.run(patient.sources, options, folder, ignored=patient.ignored)
         except InputError as error:
             if trusts_id and not isinstance(error, Occupied):
                 folder.retire()
-            raise
-        write_atomically(receipt, "\n".join([_hashed(inputs, folder.listing()), *places]).encode())
-        return Outcome(patient.id, report)
+            return replace(_failure(patient.id, error), ignored=patient.ignored)
+        lines = filter(None, [_hashed(inputs, folder.listing()), *places, place])
+        write_atomically(path / RECEIPT, "\n".join(lines).encode())
+        return Outcome(patient.id, report, patient.ignored)
 
     def _inputs(self, patient: Patient, options: AnalyzeOptions) -> object:
         videos = [
-            (replace(source, parts=()), [_state(part.path) for part in source.parts])
+            (replace(source, parts=()), [real_path(p.path) for p in source.parts], source.state())
             for source in patient.sources
         ]
-        known = options.SerializeToString()
-        return self.software, sorted(self.formats), known, videos, str(patient.problem)
+        known, ignored = options.SerializeToString(), [stray.name for stray in patient.ignored]
+        return self.software, sorted(self.formats), known, videos, ignored, str(patient.problem)
 
 
-def file_state(path: Path) -> tuple[int, int, int]:
-    """Files count as changed when their size or times do, as in make and rsync."""
-    status = path.stat()
-    return status.st_size, status.st_mtime_ns, status.st_ctime_ns
+def places_of(sources: Sequence[Source]) -> list[str]:
+    """A digest of the path of each video."""
+    return [_hashed(real_path(source.parts[0].path)) for source in sources]
 
 
-def _state(path: Path) -> tuple[object, ...]:
-    return path.resolve(), *file_state(path)
+def known_places(folder: Path) -> set[str]:
+    """Where the videos lay from which the report in a folder was made."""
+    return set(_receipt(folder)[1:])
+
+
+def digests_of(sources: Sequence[Source]) -> set[str]:
+    """The SHA-256 of each video that can be read."""
+    digests = set()
+    for source in sources:
+        with suppress(OSError):
+            if all(part.path.is_file() for part in source.parts):
+                digests.add(source.sha256())
+    return digests
+
+
+def _receipt(folder: Path) -> list[str]:
+    path = folder / RECEIPT
+    return path.read_text().split("\n") if path.exists() else [""]
+
+
+def _failure(patient: str, error: Exception) -> Outcome:
+    text = str(error) if isinstance(error, CiliaError) else f"{type(error).__name__}: {error}"
+    readable = text.encode(errors="replace").decode()  # a path need not be UTF-8
+    return Outcome(patient, error=readable, refused=isinstance(error, InputError))
 
 
 def _hashed(*values: object) -> str:

@@ -114,12 +114,13 @@ class _Retries:
 
 def _upload(sources: Sequence[Source], options: AnalyzeOptions) -> Iterator[AnalyzeRequest]:
     yield AnalyzeRequest(options=options)
-    for source in sources:
+    for index, source in enumerate(sources):
+        same_files = bool(index and source.parts and source.parts == sources[index - 1].parts)
         optional = {name: getattr(source, name) for name in HEADER_FIELDS}
-        header = VideoHeader(name=source.name, **optional)
+        header = VideoHeader(name=source.name, same_files=same_files, **optional)
         for x, y, width, height in source.rois:
             header.rois.add(x=x, y=y, width=width, height=height)
         yield AnalyzeRequest(video=header)
-        for name, chunks in source.contents():
+        for name, chunks in () if same_files else source.contents():
             yield AnalyzeRequest(part=name)
             yield from (AnalyzeRequest(chunk=chunk) for chunk in chunks)

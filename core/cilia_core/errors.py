@@ -31,11 +31,11 @@ def explaining_os_errors() -> Iterator[None]:
 
 
 @contextmanager
-def needing(extra: str) -> Iterator[None]:
+def needing(extra: str, kind: type[CiliaError] = CiliaError) -> Iterator[None]:
     """Around the imports that only one of the package's extras brings."""
     try:
         yield
     except ModuleNotFoundError as error:
-        raise CiliaError(
+        raise kind(
             f"This needs {error.name}. Install the {extra} extra: pip install '.[{extra}]'."
         ) from None

@@ -1,10 +1,20 @@
-"""Writing files so that a kill or a power cut leaves the old content or the new, never a part."""
+"""Writes patients' files: for their owner alone, and whole even after a kill or a power cut."""
 
 import os
+import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
+
+from cilia_core.errors import InputError
+
+
+def make_folder(folder: Path) -> None:
+    """Create a folder and those above it, where they are missing."""
+    if not folder.is_dir():
+        make_folder(folder.parent)
+        folder.mkdir(0o770 if _is_shared(folder.parent) else 0o700, exist_ok=True)
 
 
 def write_atomically(path: Path, content: bytes) -> None:
@@ -14,11 +24,13 @@ def write_atomically(path: Path, content: bytes) -> None:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` once the block has ended without an error."""
     # Always the same name, so that the next write clears away what a killed one left.
     partial = path.with_name(f".{path.name}.partial")
+    mode = 0o660 if _is_shared(path.parent) else 0o600
     try:
         partial.unlink(missing_ok=True)
-        with partial.open("xb") as file:
+        with open(partial, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
             yield file
             file.flush()
             os.fsync(file.fileno())
@@ -35,3 +47,27 @@ def sync_names(folder: Path) -> None:
             os.fsync(descriptor)
         finally:
             os.close(descriptor)
+
+
+@contextmanager
+def claimed(folder: Path) -> Iterator[None]:
+    """A folder, for this process alone. The system frees the lock however the process ends."""
+    from filelock import FileLock, Timeout
+
+    make_folder(folder)
+    lock = FileLock(folder / ".lock", blocking=False)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise InputError(
+            f"Another cilia-bridge or batch is using {folder}. Stop it, or choose another folder."
+        ) from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def _is_shared(folder: Path) -> bool:
+    """Whether its owner has opened it to a group, with `chmod g+s`."""
+    return bool(folder.stat().st_mode & stat.S_ISGID)

@@ -9,6 +9,8 @@ MAX_VIDEOS = 200
 """Of one patient."""
 MAX_FILES = 200_000
 """Of one patient. A folder of frames has one for each frame."""
+MAX_DEPTH = 32
+"""Of folders within a patient's folder."""
 MAX_NAME_LENGTH = 400
 """Characters in a patient's ID, or in the name of an uploaded file."""
 MAX_UPLOAD_GB = 32
@@ -18,3 +20,5 @@ UPLOAD_IDLE_S = 60
 MAX_CALL_S = 3600
 """For one patient's analysis through a gateway."""
 MAX_SHEET_BYTES = 16 << 20
+MAX_SHEET_ROWS = 1 << 20
+"""Of a tab, blank ones included. Excel has as many."""

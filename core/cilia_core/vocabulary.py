@@ -43,6 +43,7 @@ class Prevents(StrEnum):
 class FpsSource(StrEnum):
     FRAME_TIMES = "frame times"
     CAMERA_HEADER = "camera header"
+    REQUESTED = "requested interval"
     CONTAINER = "container"
     USER = "user"
 

@@ -8,11 +8,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from cilia.v1.gateway_pb2 import AnalyzeOptions
 from cilia_client import options
 from cilia_core.cli.blocks import with_blocks
 from cilia_core.cli.program import new_app, reporting_errors, stop_signal
 from cilia_core.cli.security_options import CallerTls, PacsAuthority, ServerTls
 from cilia_core.errors import needing
+from cilia_core.files import claimed
 from cilia_core.limits import MAX_UPLOAD_GB
 from cilia_reports.folder import Format
 
@@ -37,6 +39,8 @@ def watch(
     ],
     out: options.CohortOut,
     quiet: Quiet = 20,
+    patient_level: options.PatientLevel = None,
+    pseudonymised: options.Pseudonymised = False,
     formats: options.Formats = None,
     videos: options.OfVideos,
     lab: options.OfSample,
@@ -46,13 +50,13 @@ def watch(
 ) -> None:
     """Analyse patients' folders as they arrive."""
     from cilia_core.rpc import telemetry
-    from cilia_integrations.following import claimed, follow
+    from cilia_integrations.following import follow
     from cilia_integrations.watch import WatchedFolder
 
     stop, chosen = stop_signal(), options.parse_formats(formats)
-    with reporting_errors(), _queue(backend, tls, chosen, lab, jobs) as queue:
-        watched = WatchedFolder(inbox, out, queue, videos.given())
-        out.mkdir(parents=True, exist_ok=True)
+    shared = AnalyzeOptions(conditions=lab.conditions(), pseudonymised=pseudonymised)
+    with reporting_errors(), _queue(backend, tls, chosen, shared, jobs) as queue:
+        watched = WatchedFolder(inbox, out, queue, videos.given(), patient_level)
         with claimed(out):
             telemetry.log("serving", role="watch")
             follow(watched, queue, quiet, stop)
@@ -88,14 +92,14 @@ def dicom(
             from cilia_integrations.dicom.pacs import Pacs, check_title
             from cilia_integrations.dicom.receiver import Caller, Receiver, check_listening
             from cilia_integrations.dicom.studies import Settings, Studies
-            from cilia_integrations.following import claimed, follow
+            from cilia_integrations.following import follow
 
         security, title = tls.security(), check_title(title, "--title")
         check_listening(listen, security)
         callers = list(map(Caller.parse, allow))
         archive = Pacs.at(pacs, title, replace(security, tls_ca=pacs_ca))
-        store.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with claimed(store), _queue(backend, tls, {Format.DICOM}, lab, jobs) as queue:
+        shared = AnalyzeOptions(conditions=lab.conditions())
+        with claimed(store), _queue(backend, tls, {Format.DICOM}, shared, jobs) as queue:
             studies = Studies(store, queue, archive, Settings(86400 * keep_days, videos.given()))
             receiver = Receiver(title, callers, studies, store / "incoming")
             with receiver.listening(listen, security) as address:
@@ -147,13 +151,13 @@ def _queue(
     backend: options.Backend,
     tls: CallerTls,
     formats: set[Format],
-    lab: options.OfSample,
+    shared: AnalyzeOptions,
     jobs: int | None,
 ) -> Iterator["Queue"]:
     from cilia_client.queue import Queue
 
     with (
         backend.connect(tls) as client,
-        Queue(client, formats, lab.conditions(), backend.jobs(jobs)) as queue,
+        Queue(client, formats, shared, backend.jobs(jobs)) as queue,
     ):
         yield queue

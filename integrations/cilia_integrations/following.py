@@ -3,19 +3,16 @@
 import math
 import threading
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from concurrent.futures import Future
-from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Protocol
 
-from filelock import FileLock, Timeout
-
 from cilia_client.queue import Outcome, Queue
 from cilia_core.errors import InputError
-from cilia_core.files import write_atomically
+from cilia_core.files import make_folder, write_atomically
 from cilia_core.rpc import telemetry
 
 REASON = "error.txt"
@@ -24,14 +21,14 @@ _FIRST_PAUSE_S, _MAX_PAUSE_S = 1, 60
 _MAX_PAUSE_AFTER_REFUSAL_S = 3600
 """A refusal can pass with no change to the input: a lock is released, or a folder is moved away."""
 _LOOKING_SHARE = 0.1
-"""Of the time, however many files there are to look at."""
+"""Looking for changes takes at most this share of the time, however many files there are."""
 
 
 class Inbox(Protocol):
     """Where patients arrive. Each has a key."""
 
     has_anonymous_keys: bool
-    """Whether they may be logged."""
+    """Whether the keys name nobody, and so may be logged."""
 
     def keys(self) -> Iterable[str]: ...
 
@@ -42,13 +39,13 @@ class Inbox(Protocol):
         """Does only what is not yet done."""
 
     def folder(self, key: str) -> Path:
-        """For the reason of a failure."""
+        """Where to leave the reason for a failure."""
 
     def forget(self, key: str) -> None:
-        """Is told that a patient has no files."""
+        """Called when a patient has no files, or no longer has."""
 
     def tidy(self, outcomes: Mapping[str, Outcome]) -> None:
-        """Is told, after each look, how those fared that have not changed since."""
+        """Called after each look, with the outcomes of patients whose files have not changed."""
 
 
 @dataclass
@@ -111,21 +108,7 @@ def _process(inbox: Inbox, key: str, state: object) -> Outcome:
 def explain(folder: Path, error: str) -> None:
     """Leave a reason in a folder, or with none remove the last one."""
     if error:
-        folder.mkdir(parents=True, exist_ok=True)
+        make_folder(folder)
         write_atomically(folder / REASON, f"{error}\n".encode(errors="replace"))
     else:
         (folder / REASON).unlink(missing_ok=True)
-
-
-@contextmanager
-def claimed(folder: Path) -> Iterator[None]:
-    """For this process alone. The system frees the lock however the process ends."""
-    lock = FileLock(folder / ".lock", blocking=False)
-    try:
-        lock.acquire()
-    except Timeout:
-        raise InputError(f"Another cilia-bridge is using {folder}. Stop it first.") from None
-    try:
-        yield
-    finally:
-        lock.release()

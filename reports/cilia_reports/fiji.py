@@ -13,7 +13,8 @@ from cilia_reports.pictures import by_video
 def to_tiffs(report: Report, evidence: Sequence[Evidence]) -> Iterator[tuple[str, bytes]]:
     """The mask is 0 or 255; the frequency map is float32 in Hz, and NaN where none was measured."""
     for index, pictures in by_video(report.videos, evidence).items():
-        size_um = pictures.video.pixel_size_um
+        rejected = any(finding.code == "pixel-size" for finding in pictures.video.findings)
+        size_um = None if rejected else pictures.video.pixel_size_um
         for name, image in ("mask", pictures.mask()), ("frequency", pictures.frequency_map()):
             file = io.BytesIO()
             tifffile.imwrite(

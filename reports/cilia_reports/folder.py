@@ -2,25 +2,27 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from importlib import import_module
-from itertools import chain, count
 from pathlib import Path
 
 from cilia.v1.evidence_pb2 import Evidence
 from cilia.v1.report_pb2 import Report
-from cilia_core.errors import InputError, needing
-from cilia_core.files import write_atomically
-from cilia_core.video.collecting import OUR_IMAGES
+from cilia_core.errors import CiliaError, InputError, needing
+from cilia_core.video.formats import OUR_IMAGES
 from cilia_reports.codes import content_digest
 from cilia_reports.identity import Record
 from cilia_reports.json_form import from_json, to_json
+from cilia_reports.replacement import copy_set, recover, replace_set
 
 REPORT = "report.json"
 _OURS = re.compile(
     rf"report\.(json|html|pdf|fhir\.json)|(patients|videos|regions)\.csv|{OUR_IMAGES.pattern}"
 )
+_BOOKKEEPING = re.compile(r"outdated(-\d+)?|\.finished|error\.txt")
+"""What a batch or a watched folder keeps beside a report."""
 
 
 class Occupied(InputError):
@@ -46,12 +48,12 @@ def check_installed(formats: set[Format]) -> None:
 
 @dataclass(frozen=True)
 class ReportFolder:
-    """No name in it comes from the user, so no ID or file name can lead outside it."""
+    """Its files have fixed names, so no patient ID or video's name can lead outside it."""
 
     path: Path
     formats: set[Format]
     trusts_id: bool = True
-    """Whether an equal patient ID is enough to replace a report, or its videos must recur too."""
+    """Whether an equal patient ID is enough to replace a report, whatever its videos were."""
     keeps_earlier: bool = False
     """Whether a report that differs from its successor is retired rather than deleted."""
 
@@ -65,6 +67,16 @@ class ReportFolder:
         except (FileNotFoundError, NotADirectoryError, ValueError):
             return None
 
+    def latest(self) -> Report | None:
+        """The current Report, or else the last one that was retired."""
+        folders = self.path, *reversed(self._outdated())
+        return next(filter(None, (replace(self, path=path).stored() for path in folders)), None)
+
+    def holds(self, path: Path) -> bool:
+        """Whether a path is among its results, or is the folder while that is empty."""
+        own, real = self.path.resolve(), path.parent.resolve() / path.name
+        return real == own or (real.parent == own and bool(_OURS.fullmatch(path.name)))
+
     def files(self) -> list[Path]:
         return sorted(path for path in self.path.glob("*.*") if _OURS.fullmatch(path.name))
 
@@ -73,9 +85,15 @@ class ReportFolder:
         return [(p.name, p.stat().st_size, p.stat().st_mtime_ns) for p in self.files()]
 
     def check(self, patient: str, report: Report | None = None) -> None:
-        """Refuse to replace what may be another patient's. Without IDs, the videos must recur."""
+        """Refuse to replace a report that may be another patient's.
+
+        The IDs must be equal. Unless that is trusted, the new `report` must also have all the
+        videos of the old one.
+        """
         if self.path.exists() and not self.path.is_dir():
             raise InputError(f"{self.path} is a file. Give a folder for --out.")
+        with self._writing():
+            recover(self.path, _OURS)
         if not self.files():
             return
         if (old := self.stored()) and old.patient == patient:
@@ -89,33 +107,49 @@ class ReportFolder:
         )
 
     def write(self, report: Report, evidence: Sequence[Evidence], record: Record | None) -> None:
-        """The formats FOR_THE_RECORD need a `record`."""
-        self.check(report.patient, report)
+        """Replace the report that is there, or leave it whole. FOR_THE_RECORD needs a `record`."""
         files = dict(self._render(report, evidence, record))
-        self.path.mkdir(parents=True, exist_ok=True)
-        old = self.stored() if self.keeps_earlier else None
-        if old and content_digest(old) != content_digest(report):
-            self.retire()
-        # First, so that no page of an earlier analysis ever lies beside this one's JSON.
-        for path in self.files():
-            if path.name != REPORT:
-                path.unlink()
-        for name, content in files.items():
-            write_atomically(self.path / name, content)
+        self.check(report.patient, report)
+        with self._writing():
+            old = self.stored() if self.keeps_earlier else None
+            if old and content_digest(old) != content_digest(report):
+                self._keep_as_outdated()
+            replace_set(self.path, files, _OURS, _BOOKKEEPING)
 
     def retire(self) -> None:
         """Move a report that no longer holds out of the way, into a folder of its own."""
-        names = chain(["outdated"], (f"outdated-{number}" for number in count(2)))
-        aside = next(self.path / name for name in names if not (self.path / name / REPORT).exists())
-        # The JSON goes last: until then it says whose the rest is, should this be interrupted.
-        for path in sorted(self.files(), key=lambda path: path.name == REPORT):
-            aside.mkdir(exist_ok=True)
-            path.replace(aside / path.name)
+        with self._writing():
+            recover(self.path, _OURS)
+            if self.files():
+                self._keep_as_outdated()
+                replace_set(self.path, {}, _OURS, _BOOKKEEPING)
+
+    def _outdated(self) -> list[Path]:
+        """The folders of the retired reports from the oldest on, and last the next one's."""
+        folders = [self.path / "outdated"]
+        while folders[-1].exists():
+            folders.append(self.path / f"outdated-{len(folders) + 1}")
+        return folders
+
+    def _keep_as_outdated(self) -> None:
+        *taken, free = self._outdated()
+        # A run that was killed may have kept this very report already.
+        if not (taken and replace(self, path=taken[-1]).stored() == self.stored()):
+            copy_set(self.files(), free)
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise CiliaError(
+                f"{self.path}: {error.strerror}, so nothing there was replaced. "
+                "Make room, and close any of its files that another program has open."
+            ) from error
 
     def _render(
         self, report: Report, evidence: Sequence[Evidence], record: Record | None
     ) -> Iterator[tuple[str, bytes]]:
-        yield REPORT, f"{to_json(report)}\n".encode()
         if Format.HTML in self.formats:
             from cilia_reports.fiji import to_tiffs
             from cilia_reports.html import to_html
@@ -142,3 +176,4 @@ class ReportFolder:
 
             assert record
             yield from to_dicom(report, evidence, record, pdf)
+        yield REPORT, f"{to_json(report)}\n".encode()

@@ -20,6 +20,8 @@ def test_an_array_gives_the_report_of_its_npy_file(client, frames, tmp_path):
     path = writers.npy(tmp_path / "a.npy", frames)
     with serving("all") as server, Client(server.address) as remote:
         reports = [c.analyze(given, 200) for c in (client, remote) for given in (frames, path)]
+        scenes = writers.czi(tmp_path / "a.czi", [frames[:6, None], frames[6:13, None]])
+        assert [video.frames for video in remote.analyze(scenes, 200).videos] == [6, 7]
         with pytest.raises(InputError, match=r"lasts 0\.45 s"):
             remote.analyze(frames, 200, start_s=3)
     assert reports[0].videos[0].sha256 == hashlib.sha256(path.read_bytes()).hexdigest()
@@ -87,6 +89,36 @@ def test_every_other_failure_is_a_cilia_error(client, small_cine, tmp_path):
     ):
         with pytest.raises(CiliaError):
             attempt()
+
+
+def test_a_dicom_video_is_reported_under_another_id_only_as_a_pseudonym(client, frames, tmp_path):
+    path = writers.study_video(tmp_path / "IM1", frames[:5])
+    with pytest.raises(InputError, match=r"4711.*--pseudonymised"):
+        client.analyze(tmp_path, patient="0042")
+    assert client.analyze(path, patient="4711").patient == "4711"
+    assert client.analyze(path, patient="0042", pseudonymised=True).patient == "0042"
+
+
+def test_a_video_that_is_replaced_meanwhile_gets_no_report(client, frames, tmp_path):
+    def replace(progress):
+        if progress.stage == "segment":
+            writers.cine(tmp_path / "new.cine", frames[::-1]).replace(tmp_path / "a.cine")
+
+    with pytest.raises(InputError, match="changed while"):
+        client.analyze(writers.cine(tmp_path / "a.cine", frames), on_progress=replace)
+
+
+def test_a_pixel_size_that_was_rejected_calibrates_nothing(client, frames, tmp_path):
+    report = client.analyze(frames, 200, pixel_size_um=6.5, out=tmp_path)
+    assert "pixel-size" in [finding.code for finding in report.videos[0].findings]
+    with tifffile.TiffFile(tmp_path / "video-1-mask.tif") as file:
+        assert "unit" not in file.imagej_metadata
+
+
+def test_results_among_the_videos_do_not_change_the_next_report(client, frames, tmp_path):
+    writers.cine(tmp_path / "a.cine", frames[:5])
+    for _ in range(2):
+        assert not client.analyze(tmp_path, out=tmp_path).ignored
 
 
 _IMPORT_TWICE = """

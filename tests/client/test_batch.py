@@ -8,7 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from programs import BIN, run
 
+from cilia_client import open_report
 from cilia_client.batch import folder_name
+from cilia_core.files import claimed
 
 
 def summary(out):
@@ -84,3 +86,41 @@ def test_a_report_that_no_longer_holds_is_moved_aside(healthy, tmp_path):
     (tmp_path / "in" / "p" / "b.cine").touch()
     assert run("cilia-client", *arguments).returncode == 1
     assert [path.parent.name for path in tmp_path.rglob("report.json")] == ["outdated"]
+
+
+def test_an_out_folder_holds_one_cohort_wherever_that_is_moved(healthy, tmp_path):
+    for number, patient in enumerate(["first/1", "first/2", "second/3"]):
+        (tmp_path / patient).mkdir(parents=True)
+        writers.cine(tmp_path / patient / "a.cine", healthy.frames[: 5 + number])
+
+    def batch(cohort):
+        return run("cilia-client", "batch", tmp_path / cohort, "--out", tmp_path / "out")
+
+    with claimed(tmp_path / "out"):
+        assert "or batch is using" in batch("first").stderr
+    assert batch("first").returncode == 0
+    assert "each cohort its own --out" in batch("second").stderr
+    assert list(summary(tmp_path / "out")) == ["1", "2"]
+    (tmp_path / "first" / "2").rename(tmp_path / "first" / "20")
+    (tmp_path / "first").rename(tmp_path / "moved")
+    assert batch("moved").returncode == 0
+    assert {path.parent.name for path in tmp_path.glob("out/*/report.json")} == {"1", "20"}
+
+
+def test_what_a_sheet_says_reaches_the_report_and_the_rest_is_listed(healthy, tmp_path):
+    (tmp_path / "v").mkdir()
+    writers.cine(tmp_path / "v" / "a.cine", healthy.frames[:5])
+    (tmp_path / "v" / "=notes.txt").touch()
+    (tmp_path / "s.csv").write_text(
+        "Patient,Video,Temp (°C),um/px,Sample,Label,Operator\n1,v,37,0.2,ALI,PCD likely,Zoë\n",
+        encoding="utf-8",
+    )
+    result = run("cilia-client", "batch", tmp_path / "s.csv", "--out", tmp_path / "out")
+    assert (result.returncode, "Ignored: column Operator" in result.stderr) == (0, True)
+    report = open_report(tmp_path / "out" / "1")
+    assert (report.conditions.temperature_c, report.conditions.sample) == (37, "cultured")
+    assert report.videos[0].pixel_size_um == 0.2
+    assert [(stray.name, stray.reason) for stray in report.ignored] == [
+        ("=notes.txt", "a document")
+    ]
+    assert "1,'=notes.txt,a document" in (tmp_path / "out" / "ignored.csv").read_text()

@@ -38,6 +38,12 @@ def test_inspect_says_what_a_file_holds(healthy_cine):
     assert "256×256, 160 frames, 200 fps" in run("cilia-client", "inspect", healthy_cine).stdout
 
 
+def test_inspect_describes_each_path_that_it_can(healthy_cine, small_cine):
+    result = run("cilia-client", "inspect", healthy_cine, "missing.avi", small_cine, "--json")
+    assert [video["frames"] for video in json.loads(result.stdout)] == [160, 90]
+    assert (result.returncode, "missing.avi" in result.stderr) == (1, True)
+
+
 @pytest.mark.parametrize("command", ["analyze", "inspect"])
 @pytest.mark.parametrize(
     ("content", "cause"),

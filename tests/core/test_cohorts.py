@@ -1,7 +1,9 @@
+import zipfile
+
 import openpyxl
 import pytest
 
-from cilia_core.cohort.reading import read_cohort
+from cilia_core.cohort.reading import find_cohort, read_cohort
 from cilia_core.errors import InputError
 
 
@@ -45,6 +47,9 @@ def test_sheets_as_people_save_them_give_the_same_cohort(read, text):
         (",v/a.cine,normal", "patient is empty"),
         ("1,v/a.cine,normal,200,5", "more cells"),
         ('1,v/a.cine,normal,"1,000"', "thousands"),
+        ('1,v/a.cine,"normal\n2,v/b.cine,normal', "line 2: a quotation mark"),
+        ('1,v/a.cine,"normal\n2,v/b.cine,normal"', "line 2: a quotation mark"),
+        ('1,v/a.cine,"normal\n2,v,"normal"', "line 2: a quotation mark"),
     ],
 )
 def test_an_ambiguous_sheet_is_refused_with_its_line(read, rows, cause):
@@ -75,3 +80,66 @@ def test_folders_name_patients_and_may_label_them(tmp_path):
         (tmp_path / folder / "a.cine").touch()
     found = [(patient.id, patient.label) for patient in read_cohort(tmp_path)]
     assert found == [("p3", "abnormal"), ("p2", "normal"), ("p10", "normal")]
+
+
+def test_a_note_of_several_lines_is_one_cell(read):
+    text = 'patient;video;note\n1;"v/a.cine";"thick;\nsticky, green; mucus"\n2;v/b.cine;\n'
+    assert [patient for patient, *_ in read(text)] == ["1", "2"]
+
+
+@pytest.mark.parametrize(
+    ("headings", "cells"),
+    [
+        ("Temp (°C),um/px,Capture rate", "37,0.2,200"),
+        ("T [℃],Scale (µm/pixel),Frames/s", "37 °C,0.2 µm,200 fps"),
+        ("temperature_degC,PixelSize,FPS", "37,.2,2e2"),
+    ],
+)
+def test_columns_are_known_as_people_head_them(read, tmp_path, headings, cells):
+    read(f"patient,video,{headings}\n1,v/a.cine,{cells}\n")
+    (patient,) = read_cohort(tmp_path / "sheet.csv")
+    (source,) = patient.sources
+    assert (patient.temperature_c, source.pixel_size_um, source.fps) == (37, 0.2, 200)
+
+
+@pytest.mark.parametrize("heading", ["px/µm", "nm per pixel", "Temp (°F)", "Pixel size (mm)"])
+def test_a_column_in_another_unit_is_refused(read, heading):
+    with pytest.raises(InputError, match="unit"):
+        read(f"patient,video,{heading}\n1,v/a.cine,5\n")
+
+
+def test_fresh_and_cultured_videos_are_not_pooled(read):
+    with pytest.raises(InputError, match="line 3: patient 1 is cultured here and fresh above"):
+        read("patient,video,sample\n1,v/a.cine,Fresh\n1,v/b.cine,cultured\n")
+
+
+def test_every_tab_of_a_workbook_is_read_or_listed(read, tmp_path):
+    book = openpyxl.Workbook()
+    tabs = {
+        "May": [["patient", "video"], [1, "v/a.cine"]],
+        "June": [["Video", "Patient"], ["v/b.cine", 2]],
+        "Key": [["fresh: on the day of the brushing"]],
+        "Old": [["patient", "video"], [3, "v/c.cine"]],
+    }
+    for name, rows in tabs.items():
+        list(map(book.create_sheet(name).append, rows))
+    book["Old"].sheet_state = "hidden"
+    book.save(tmp_path / "sheet.xlsx")
+    cohort = find_cohort(tmp_path / "sheet.xlsx", {})
+    assert [patient.id for patient in cohort.patients] == ["1", "2"]
+    assert [stray.name for stray in cohort.ignored] == ["tab Key", "tab Old"]
+
+
+def test_a_row_beyond_excels_last_is_refused(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["patient", "video"])
+    book.active["A777"] = 1
+    book.save(tmp_path / "near.xlsx")
+    with (
+        zipfile.ZipFile(tmp_path / "near.xlsx") as near,
+        zipfile.ZipFile(tmp_path / "far.xlsx", "w") as far,
+    ):
+        for name in near.namelist():
+            far.writestr(name, near.read(name).replace(b'777"', b'2000000000"'))
+    with pytest.raises(InputError, match="too large"):
+        read_cohort(tmp_path / "far.xlsx")

@@ -1,6 +1,11 @@
 import shutil
+import struct
 
+import cv2
+import imagecodecs
 import numpy as np
+import pims
+import pydicom
 import pytest
 import tifffile
 import writers
@@ -128,8 +133,9 @@ def test_times_that_run_backwards_are_refused(tmp_path):
 @pytest.mark.parametrize(("axes", "shape"), [("ZYX", (20,)), ("TZYX", (5, 4)), ("TCYX", (10, 2))])
 def test_a_stack_that_is_no_time_series_is_refused_with_its_axes(tmp_path, axes, shape):
     frames = FRAMES.reshape(*shape, 32, 48)
+    facts = {"axes": axes, "spacing": 0.5}
     with pytest.raises(InputError, match=rf"{axes[-3]} \(\w+\) {shape[-1]}"):
-        opened(writers.tiff(tmp_path / "a.tif", frames, imagej=True, metadata={"axes": axes}))
+        opened(writers.tiff(tmp_path / "a.tif", frames, imagej=True, metadata=facts), fps=200)
 
 
 @pytest.mark.parametrize(
@@ -145,18 +151,40 @@ def test_dicoms_frame_time_outranks_its_cine_rate(tmp_path, elements, fps):
 
 
 @pytest.mark.parametrize(
-    ("name", "shape", "fps", "positions"),
-    [("timelapse.nd2", (53, 64, 64), 1.999, 1), ("two-positions.ome.tif", (10, 256, 256), 0.2, 2)],
+    ("name", "shape", "fps", "videos"),
+    [
+        ("timelapse.nd2", (53, 64, 64), 1.999, 1),
+        ("two-positions.ome.tif", (10, 256, 256), 0.2, 2),
+        ("android-slow-motion.mp4", (7, 720, 1280), 240, 1),
+        ("beam.mraw", (4, 80, 1024), 50000, 1),
+        ("beam.cihx", (4, 80, 1024), 50000, 1),
+    ],
 )
-def test_real_stacks_have_their_published_size_and_rate(data, name, shape, fps, positions):
-    video = opened(data / "formats" / name)
-    assert (pixels(video).shape, video.positions) == (shape, positions)
-    assert video.fps == pytest.approx(fps, abs=1e-3)
+def test_real_files_have_their_published_size_and_rate(data, name, shape, fps, videos):
+    found = [(pixels(v).shape, v.fps) for v in map(open_video, collect([data / "formats" / name]))]
+    assert found == [(shape, pytest.approx(fps, abs=1e-3))] * videos
 
 
-def test_of_two_positions_the_first_is_read(data):
+def test_each_real_stage_position_is_a_video(data):
     path = data / "formats" / "two-positions.ome.tif"
-    np.testing.assert_array_equal(pixels(opened(path)), tifffile.imread(path)[:, 0])
+    both = [pixels(open_video(source)) for source in collect([path])]
+    np.testing.assert_array_equal(np.stack(both, axis=1), tifffile.imread(path))
+
+
+def test_a_real_sequence_is_timed_by_its_stamps_and_read_as_pims_does(data):
+    path = data / "formats" / "norpix.seq"
+    with pims.NorpixSeq(path) as expected:
+        np.testing.assert_array_equal(pixels(opened(path)), list(expected))
+    assert opened(path).fps == pytest.approx(30, abs=1)
+
+
+def test_a_real_ndtiffs_channels_are_not_frames(data):
+    path = data / "formats" / "two-channels_NDTiffStack.tif"
+    with pytest.raises(InputError, match="--channel: 1 to 2 or DAPI, FITC"):
+        opened(path)
+    for channel, first in ("1", 0), ("fitc", 1):
+        expected = tifffile.imread(path, is_ndtiff=False)[first::2]
+        np.testing.assert_array_equal(pixels(opened(path, channel=channel)), expected)
 
 
 def test_a_real_z_stack_is_refused(data):
@@ -203,7 +231,8 @@ def test_the_number_that_varies_orders_the_frames(tmp_path, name):
 
 
 @pytest.mark.parametrize(
-    ("name", "content"), [("a.tif", b""), ("a.tif", b"II*\0\x99"), ("a.czi", b"ZIS")]
+    ("name", "content"),
+    [("a.tif", b""), ("a.tif", b"II*\0\x99"), ("a.czi", b"ZIS"), ("a.dcimg", b"DCIMG")],
 )
 def test_an_unreadable_recording_in_a_folder_is_not_passed_over(tmp_path, name, content):
     (tmp_path / name).write_bytes(content)
@@ -221,3 +250,125 @@ def test_millisecond_stamps_near_1000_fps_are_no_gaps(tmp_path, fps):
 def test_a_given_rate_may_not_contradict_a_recorded_interval(tmp_path):
     with pytest.raises(InputError, match="contradicts"):
         opened(writers.dicom(tmp_path / "a.dcm", FRAMES, FrameTime=5), fps=120)
+
+
+def test_a_given_rate_overrides_an_interval_that_was_only_requested(tmp_path):
+    facts = {"axes": "TYX", "TimeIncrement": 0.001, "Plane": {"DeltaT": [0.1] * 20}}
+    path = writers.tiff(tmp_path / "a.ome.tif", FRAMES, metadata=facts)
+    assert (opened(path).fps_source, opened(path, fps=200).fps) == ("requested interval", 200)
+
+
+def test_a_stream_copied_avi_is_whole(tmp_path):
+    path = writers.movie(tmp_path / "a.avi", FRAMES, 400, ticks=range(0, 40, 2), duration=2)
+    assert (opened(path).fps, opened(path).regular) == (pytest.approx(200), range(20))
+
+
+def test_a_photron_header_gives_the_rate_of_the_frames_that_were_saved(tmp_path):
+    path = writers.mraw(tmp_path / "a.mraw", FRAMES.astype("<u2") << 4, fps=1000, step=4)
+    for video in opened(path), opened(writers.movie(tmp_path / "a.avi", FRAMES, 30)):
+        assert (video.fps, video.fps_source) == (250, "camera header")
+    np.testing.assert_array_equal(pixels(opened(path)) >> 4, FRAMES)
+    (tmp_path / "a.cih").unlink()
+    with pytest.raises(InputError, match="header is missing"):
+        opened(path)
+
+
+SCENES = FRAMES.reshape(2, 5, 2, 32, 48)
+
+
+def two_images(path):
+    with tifffile.TiffWriter(path, ome=True) as file:
+        for scene in SCENES:
+            file.write(scene, metadata={"axes": "TCYX", "Channel": {"Name": ["DIC", "GFP"]}})
+    return path
+
+
+@pytest.mark.parametrize(
+    ("name", "write"),
+    [
+        ("a.czi", lambda path: writers.czi(path, SCENES)),
+        ("a.ome.tif", two_images),
+        ("a_NDTiffStack.tif", lambda path: writers.ndtiff(path, SCENES)),
+        ("b_NDTiffStack.tif", lambda path: writers.ndtiff(path, SCENES, only_indexed=True)),
+    ],
+)
+def test_each_scene_is_a_video_in_the_channel_that_was_chosen(tmp_path, name, write):
+    path = write(tmp_path / name)
+    sources = collect([tmp_path], channel="GFP")
+    assert [source.name for source in sources] == [f"{name}, position {n}" for n in (1, 2)]
+    np.testing.assert_array_equal([pixels(open_video(s)) for s in sources], SCENES[:, :, 1])
+    for channel in None, "3":
+        with pytest.raises(InputError, match="--channel"):
+            opened(path, channel=channel)
+
+
+def test_an_ndtiffs_depths_are_not_frames(tmp_path):
+    with pytest.raises(InputError, match=r"Z \(depth\) 2"):
+        opened(writers.ndtiff(tmp_path / "a.tif", SCENES[:1], inner="z"))
+
+
+def test_a_czi_has_its_scale_and_the_times_in_its_attachment(tmp_path):
+    content = bytearray(writers.czi(tmp_path / "a.czi", [FRAMES[:, None]], 0.25).read_bytes())
+    stamps = struct.pack("<ii20d", 168, 20, *(7 + np.arange(20) / 250))
+    entry = struct.pack("<2s10xq20x8s80s", b"A1", len(content), b"CZTIMS", b"TimeStamps")
+    for kind, start, body in (b"ZISRAWATTACH", 168, stamps), (b"ZISRAWATTDIR", 1, entry):
+        content[104:112] = struct.pack("<q", len(content))
+        content += struct.pack("<16sqqi252x", kind, *[256 + len(body)] * 2, start) + body
+    (tmp_path / "a.czi").write_bytes(content)
+    video = opened(tmp_path / "a.czi")
+    assert (video.fps, video.pixel_size_um) == (pytest.approx(250), pytest.approx(0.25))
+
+
+@pytest.mark.parametrize("suffix", ["png", "tif", "ppm"])
+def test_frames_in_deep_colour_keep_their_low_byte(tmp_path, suffix):
+    deep = FRAMES.astype(np.uint16) + 300
+    for number, frame in enumerate(deep):
+        cv2.imwrite(str(tmp_path / f"{number}.{suffix}"), np.dstack([frame] * 3))
+    np.testing.assert_array_equal(pixels(opened(tmp_path)), deep)
+
+
+def test_lossy_jpeg_is_read_within_tiff_and_dicom(tmp_path):
+    smooth = np.uint8(np.indices(FRAMES.shape).sum(axis=0) * 2)
+    colour, baseline = np.stack([smooth] * 3, axis=-1), pydicom.uid.JPEGBaseline8Bit
+    for path in (
+        writers.tiff(tmp_path / "a.tif", smooth, compression="jpeg"),
+        writers.tiff(tmp_path / "b.tif", colour, compression="jpeg"),
+        writers.encoded_dicom(tmp_path / "a.dcm", colour, baseline, imagecodecs.jpeg8_encode),
+    ):
+        assert np.abs(pixels(opened(path)) - np.float32(smooth)).mean() < 1.5
+
+
+def test_twelve_bits_survive_lossless_jpeg_in_dicom(tmp_path):
+    def encode(frame):
+        return imagecodecs.jpeg8_encode(frame, lossless=True, bitspersample=12)
+
+    deep, syntax = FRAMES.astype(np.uint16) * 16, pydicom.uid.JPEGLossless
+    path = writers.encoded_dicom(tmp_path / "a.dcm", deep, syntax, encode, BitsStored=12)
+    np.testing.assert_array_equal(pixels(opened(path)), deep)
+
+
+@pytest.mark.parametrize(
+    ("tag", "value", "cause"),
+    [("TileWidth", 32768, "tiles of 32768×16"), ("Compression", 32809, "is not supported")],
+)
+def test_a_tiff_that_cannot_be_decoded_is_refused_from_its_header(tmp_path, tag, value, cause):
+    path = writers.tiff(tmp_path / "a.tif", FRAMES, compression="zlib", tile=(16, 16))
+    with tifffile.TiffFile(path, mode="r+") as file:
+        for page in list(file.pages):
+            page.tags[tag].overwrite(value)
+    with pytest.raises(InputError, match=cause):
+        opened(path)
+
+
+@pytest.mark.parametrize("name", ["a.cine", "a.npy", "a.mraw", "plain.tif", "timelapse.nd2"])
+def test_a_file_that_shrinks_while_it_is_read_is_an_error_and_no_crash(request, tmp_path, name):
+    if name in writers.LOSSLESS:
+        path = writers.LOSSLESS[name](tmp_path / name, FRAMES)
+    else:
+        real = request.getfixturevalue("data") / "formats" / name
+        path = shutil.copyfile(real, tmp_path / name)
+    frames = opened(path).read(range(20))
+    next(frames)
+    path.write_bytes(b"")
+    with pytest.raises(InputError, match="truncated"):
+        list(frames)

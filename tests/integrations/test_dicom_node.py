@@ -54,7 +54,7 @@ def counting_pacs(refuse=lambda stored: False, tls=None):
 def send(node, *paths, title="PACS", tls=None):
     """The status of each, or None if the association is not accepted."""
     datasets, sender = [pydicom.dcmread(path) for path in paths], AE(title)
-    sender.add_requested_context(datasets[0].SOPClassUID, pydicom.uid.ExplicitVRLittleEndian)
+    sender.add_requested_context(datasets[0].SOPClassUID, datasets[0].file_meta.TransferSyntaxUID)
     host, port = node.address.split(":")
     association = sender.associate(host, int(port), ae_title="CILIA", tls_args=tls and (tls, host))
     if not association.is_established:
@@ -164,6 +164,32 @@ def test_a_corrected_video_replaces_the_first_copy(healthy, tmp_path):
     assert said == [("4711", "Müller^Zoë", 1), ("4711", "Mueller^Zoe", 1)]
 
 
+def test_another_recording_under_a_reused_uid_is_kept_and_a_recoded_one_counts_once(
+    healthy, tmp_path
+):
+    frames, other = healthy.frames[:5], healthy.frames[:5].copy()
+    other[1] = healthy.frames[9]
+
+    def video(name, pixels, **elements):
+        return writers.study_video(tmp_path / name, pixels, SOPInstanceUID="2.25.7", **elements)
+
+    recoded = pydicom.dcmread(video("c.dcm", other))
+    recoded.compress(pydicom.uid.RLELossless, generate_instance_uid=False)
+    recoded.save_as(tmp_path / "c.dcm")
+    with counting_pacs() as (port, stored), running_node(tmp_path / "s", port) as node:
+        assert send(node, video("a.dcm", frames)) == [0]
+        until(lambda: node.events("done"))
+        assert send(node, video("b.dcm", other)) == [0]
+        until(lambda: len(node.events("done")) == 2)
+        assert send(node, tmp_path / "c.dcm") == [0]
+        assert send(node, video("d.dcm", healthy.frames[[3, 2, 1, 0, 4]], PatientID="5")) == [0]
+        until(lambda: len(node.events("done")) == 3)
+        assert not node.events("withdrawn")
+    said = [(report.PatientID, findings(report)[2]) for report in reports(stored)]
+    assert said == [("4711", 1), ("4711", 2), ("5", 1)]
+    assert len(list(tmp_path.glob("s/studies/*/videos/*"))) == 3
+
+
 def test_a_study_expires_and_then_gets_no_report_on_a_part(healthy, tmp_path):
     first, late = short(tmp_path, healthy, 1), short(tmp_path, healthy, 2)
     store = tmp_path / "store"
@@ -189,7 +215,8 @@ def test_what_cannot_be_stored_is_not_acknowledged(healthy, tmp_path):
             0xC000,
         ]
         ultrasound = pydicom.uid.UltrasoundMultiFrameImageStorage
-        assert send(node, short(tmp_path, healthy, 1, SOPClassUID=ultrasound)) == [0xB006]
+        assert send(node, short(tmp_path, healthy, 1, SOPClassUID=ultrasound)) == [0x0122]
+        assert "Ultrasound" in node.events("not stored")[2]["kind"]
         (tmp_path / "store" / "studies").rmdir()
         (tmp_path / "store" / "studies").touch()
         assert send(node, short(tmp_path, healthy, 2)) == [0xA700]

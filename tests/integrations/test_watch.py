@@ -52,10 +52,14 @@ def test_each_failure_has_a_reason_until_it_is_mended(inbox, out, small_cine):
     shutil.copy(small_cine, inbox / "loose.cine")
     (inbox / "normal").mkdir()
     drop(inbox / "normal", "1", small_cine)
+    (inbox / "monday").mkdir()
+    drop(inbox / "monday", "2", small_cine)
+    drop(inbox / "monday", "3", small_cine)
     with serving("watch", inbox, "--out", out, "--quiet", 0.2):
-        until(lambda: len(list(out.glob("*/error.txt"))) == 4)
+        until(lambda: len(list(out.glob("*/error.txt"))) == 5)
         reasons = " ".join(path.read_text() for path in out.glob("*/error.txt"))
         assert all(cause in reasons for cause in ("truncated", "unfinished", "no patient's folder"))
+        assert "--patient-level" in (out / "monday" / "error.txt").read_text()
         assert not list(out.glob("*/report.json"))
 
         unfinished.rename(unfinished.with_suffix(""))
@@ -96,6 +100,39 @@ def test_a_renamed_folder_leaves_no_verdict_under_the_old_id(inbox, out, small_c
         (inbox / "0042").rename(inbox / "0024")
         until(lambda: videos(out / "0042" / "outdated"))
     assert (videos(out / "0042"), videos(out / "0024")) == (0, 1)
+
+
+def test_what_was_moved_while_it_was_down_leaves_no_verdict_behind(inbox, out, healthy):
+    for number, patient in enumerate(["renamed", "emptied", "archived", "other"]):
+        (inbox / patient).mkdir()
+        writers.cine(inbox / patient / f"{patient}.cine", healthy.frames[: 5 + number])
+    with serving("watch", inbox, "--out", out, "--quiet", 0.2) as watcher:
+        until(lambda: len(watcher.events("done")) == 4)
+        watcher.kill()
+        (inbox / "renamed").rename(inbox / "corrected")
+        (inbox / "emptied" / "emptied.cine").rename(inbox / "other" / "emptied.cine")
+        (inbox / "other" / "gone.cine").symlink_to("nowhere")
+        shutil.rmtree(inbox / "archived")
+        watcher.start()
+        until(lambda: not (videos(out / "renamed") or videos(out / "emptied")))
+        until(lambda: "leads nowhere" in (out / "summary.csv").read_text())
+    assert {path.parent.name for path in out.glob("*/report.json")} == {"corrected", "archived"}
+    assert len(list(out.glob("*/outdated/report.json"))) == 3
+    assert "emptied,an empty folder" in (out / "ignored.csv").read_text()
+
+
+def test_a_new_patient_with_a_reused_id_gets_none_of_the_earlier_ones_results(inbox, out, healthy):
+    with serving("watch", inbox, "--out", out, "--quiet", 0.3) as watcher:
+        for day in 1, 2:
+            shutil.rmtree(inbox / "1", ignore_errors=True)
+            (inbox / "1").mkdir()
+            writers.cine(inbox / "1" / "a.cine", healthy.frames[: 4 + day])
+            until(lambda day=day: len(watcher.events("done")) == day)
+    frames = {
+        str(path.parent.relative_to(out)): json.loads(path.read_text())["videos"][0]["frames"]
+        for path in out.rglob("report.json")
+    }
+    assert frames == {"1": 6, "1~earlier-1": 5}
 
 
 def test_it_waits_for_a_gateway_that_is_down(inbox, out, small_cine):

@@ -20,6 +20,7 @@ from cilia_core.cohort.identity import open_patient
 from cilia_core.errors import CiliaError, InputError
 from cilia_core.limits import MAX_FILES
 from cilia_core.rpc import telemetry
+from cilia_core.video.collecting import Ignored
 from cilia_core.video.sources import Part, Source
 from cilia_reports.folder import Format, ReportFolder
 from cilia_reports.pictures import by_video
@@ -27,11 +28,11 @@ from cilia_web import results, schemas, uploads
 
 
 class Missing(CiliaError):
-    """Also for what is another user's."""
+    """A case, video or result that does not exist, or that belongs to another user."""
 
 
 class Conflict(CiliaError):
-    """Not while the case is as it is."""
+    """A request that the case's present state does not allow."""
 
 
 class Case:
@@ -45,6 +46,9 @@ class Case:
         self._lock, self._closed = threading.RLock(), False
         self._files: dict[str, Part] = {}
         self._sources: dict[int, Source] | None = None
+        self._ignored: list[Ignored] = []
+        self._position_ids: dict[tuple[int, int], int] = {}
+        self._removed: set[int] = set()
         self._described: dict[Source, schemas.Video] = {}
         self._found: dict[int, list[Region]] = {}
         """Each video's automatic regions, against which a user's are recorded."""
@@ -74,9 +78,16 @@ class Case:
             raise
 
     def remove(self, number: int) -> None:
+        """A file with several stage positions is deleted with the last of them."""
         with self._lock:
-            paths = {part.path for part in self.source(number).parts}
+            source = self.source(number)
+            others = [other for other in self._all_sources().values() if other != source]
             self._change()
+            self._removed.add(number)
+            if any(other.parts == source.parts for other in others):
+                return
+            in_use = {part.path for other in others for part in other.parts}
+            paths = {part.path for part in source.parts} - in_use
             self._files = {n: part for n, part in self._files.items() if part.path not in paths}
             for path in paths:
                 self.bytes_held -= path.stat().st_size
@@ -116,7 +127,7 @@ class Case:
             )
 
     def prepare(self, settings: schemas.Settings) -> dict[int, Source]:
-        """Refuses at once what it can. After it, `analyze` must follow."""
+        """Check the videos and settings, and mark the case as running until `analyze` ends."""
         with self._lock:
             sources = dict(self._all_sources())
             if not sources:
@@ -124,7 +135,11 @@ class Case:
             for number, given in settings.videos.items():
                 rois = tuple((r.x, r.y, r.width, r.height) for r in given.regions or ())
                 sources[number] = replace(
-                    self.source(number), fps=given.fps, pixel_size_um=given.pixel_size_um, rois=rois
+                    self.source(number),
+                    channel=given.channel,
+                    fps=given.fps,
+                    pixel_size_um=given.pixel_size_um,
+                    rois=rois,
                 )
             open_patient(list(sources.values()))
             self._change()
@@ -155,9 +170,16 @@ class Case:
 
         result, error = None, ""
         try:
-            options = AnalyzeOptions(patient=given.patient, conditions=known)
+            options = AnalyzeOptions(
+                patient=given.patient, conditions=known, pseudonymised=given.pseudonymised
+            )
             report, _ = client.run(
-                [*sources.values()], options, self._results, self._note, amend=amend
+                [*sources.values()],
+                options,
+                self._results,
+                self._note,
+                ignored=self._ignored,
+                amend=amend,
             )
             result = results.result(report, self._results.files())
         except CiliaError as failure:
@@ -186,8 +208,20 @@ class Case:
     def _all_sources(self) -> dict[int, Source]:
         with self._lock:
             if self._sources is None:
-                self._sources = uploads.find_videos(self._files.values())
+                found = uploads.find_videos(self._files.values())
+                by_id = {self._id_of(source): source for source in found.sources}
+                self._sources = {n: by_id[n] for n in sorted(by_id.keys() - self._removed)}
+                self._ignored = found.ignored
             return self._sources
+
+    def _id_of(self, source: Source) -> int:
+        """The number of its first file. Each further stage position has a number of its own."""
+        first = int(source.parts[0].path.name)
+        if not source.position:
+            return first
+        if (first, source.position) not in self._position_ids:
+            self._position_ids[first, source.position] = next(self._numbers)
+        return self._position_ids[first, source.position]
 
     def _check_new(self, name: str) -> None:
         if name in self._files:

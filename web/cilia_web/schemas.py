@@ -31,12 +31,16 @@ class VideoSettings(Message):
     fps: Positive | None = None
     """Required where the file lacks a capture rate."""
     pixel_size_um: Positive | None = None
+    channel: Annotated[str, Field(max_length=MAX_NAME_LENGTH)] | None = None
+    """Its name or its number from 1. Required where the file has several."""
     regions: Annotated[list[Region], Field(min_length=1, max_length=MAX_REGIONS)] | None = None
     """Null lets Cilia choose."""
 
 
 class Settings(Message):
     patient: Annotated[str, Field(max_length=MAX_NAME_LENGTH)] = ""
+    pseudonymised: bool = False
+    """Allows a `patient` that differs from a DICOM video's own ID."""
     temperature_c: Annotated[float, Field(allow_inf_nan=False)] | None = None
     sample: Sample | None = None
     normal_range_hz: tuple[Positive, Positive] | None = None

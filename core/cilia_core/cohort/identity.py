@@ -2,10 +2,12 @@
 
 from collections.abc import MutableSequence, Sequence
 from typing import TYPE_CHECKING
+from unicodedata import normalize
 
+from cilia.v1.gateway_pb2 import AnalyzeOptions
 from cilia_core.errors import InputError
 from cilia_core.video import Video
-from cilia_core.video.readers import open_timed_video
+from cilia_core.video.readers import format_of, open_timed_video, open_video
 from cilia_core.video.sources import Source
 
 if TYPE_CHECKING:
@@ -32,6 +34,20 @@ def open_patient(sources: Sequence[Source]) -> list[Video]:
                         "differs. Analyse each patient's videos apart."
                     )
     return videos
+
+
+def check_patient(sources: Sequence[Source], options: AnalyzeOptions) -> None:
+    """Refuse a DICOM video whose patient ID is not the one that its Report would bear."""
+    if not options.patient or options.pseudonymised:
+        return
+    for source in sources:
+        header = open_video(source).dicom if format_of(source) == "dicom" else None
+        own = stated(header, "PatientID") if header else ""
+        if own and normalize("NFC", own) != normalize("NFC", options.patient.strip()):
+            raise InputError(
+                f"{source.name} has the PatientID {own}, and would be reported as "
+                f"{options.patient}. Correct the ID, or give --pseudonymised if it is a pseudonym."
+            )
 
 
 def text_of(header: "Dataset", keyword: str) -> str:

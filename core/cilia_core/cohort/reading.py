@@ -3,15 +3,20 @@
 import unicodedata
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Unpack
+from typing import Self, Unpack
 
-from cilia_core.cohort.sheets import Row, read_sheet
+from cilia_core.cohort.folders import LABELS, lay_out, loose_video, patient_id, same_id
+from cilia_core.cohort.sheets import Row, read_table
 from cilia_core.errors import InputError
-from cilia_core.video.collecting import VIDEO_SUFFIXES, collect, entries, name_of
+from cilia_core.video.collecting import Found, Ignored, find, real_path
 from cilia_core.video.sources import Source, VideoOptions
-from cilia_core.vocabulary import Label
+from cilia_core.vocabulary import Label, Sample
 
-LABELS = Label.NORMAL, Label.ABNORMAL
+_COLUMNS = "patient", "video", "fps", "pixel_size", "temperature", "sample", "label"
+_SAMPLES = {
+    "fresh": Sample.FRESH,
+    **dict.fromkeys(("cultured", "culture", "ali", "ali culture"), Sample.CULTURED),
+}
 
 
 @dataclass
@@ -19,67 +24,119 @@ class Patient:
     id: str
     label: Label | None = None
     temperature_c: float | None = None
+    sample: Sample | None = None
     sources: list[Source] = field(default_factory=list)
+    ignored: list[Ignored] = field(default_factory=list)
     problem: InputError | None = None
-    """Why some of the patient's videos cannot be found. The other patients can still be done."""
+    """Why the patient cannot be judged on `sources`. The other patients can still be done."""
+
+    @classmethod
+    def of_folder(cls, folder: Path, found: Found, label: Label | None = None) -> Self:
+        problem = next(iter(found.problems), None)
+        return cls(
+            patient_id(folder), label, sources=found.sources, ignored=found.ignored, problem=problem
+        )
 
 
-def read_cohort(
+@dataclass(frozen=True)
+class Cohort:
+    patients: list[Patient]
+    ignored: list[Ignored]
+    """The files, folders, columns and tabs that belong to no patient."""
+
+
+def read_cohort(path: Path, **options: Unpack[VideoOptions]) -> list[Patient]:
+    """The patients, with their labels."""
+    return find_cohort(path, options, labelled=True).patients
+
+
+def find_cohort(
     path: Path,
+    options: VideoOptions,
     *,
+    labelled: bool = False,
+    patient_level: int | None = None,
     skip: Path | None = None,
-    **options: Unpack[VideoOptions],
-) -> list[Patient]:
-    """`fps` and `pixel_size_um` hold for the videos that a sheet gives none for.
+) -> Cohort:
+    """`options` hold for the videos that a sheet says nothing else of.
 
-    `skip` is a folder that is no patient's, such as the one for the results.
+    Only if `labelled` are a sheet's labels read. `skip` is a folder that is no patient's, such as
+    the one for the results.
     """
-    if path.is_dir():
-        if skip and skip.resolve() == path.resolve():
-            raise InputError(f"{path} is the cohort itself. Choose another folder for --out.")
-        return _from_folders(path, options, skip)
+    if not path.is_dir():
+        return _from_sheet(path, options, labelled)
+    if skip and real_path(skip) == real_path(path):
+        raise InputError(f"{path} is the cohort itself. Choose another folder for --out.")
+    layout = lay_out(path, patient_level, groups=True, skip=skip)
+    if layout.loose:
+        raise loose_video(layout.loose[0])
+    if not layout.patients:
+        raise InputError(f"{path}: it holds no patient folders. Give one for each, or a sheet.")
+    named: dict[str, Path] = {}
+    for folder in layout.patients:
+        if (first := named.setdefault(patient_id(folder), folder)) != folder:
+            raise same_id(first, folder)
+    patients = [
+        Patient.of_folder(folder, layout.videos_of(folder, options), label)
+        for folder, label in layout.patients.items()
+    ]
+    return Cohort(patients, layout.ignored)
+
+
+def _from_sheet(path: Path, options: VideoOptions, labelled: bool) -> Cohort:
+    table = read_table(path, ["patient", "video"])
     patients: dict[str, Patient] = {}
+    facts: dict[tuple[str, str], object] = {}
     owners: dict[Path, Row] = {}
-    for row in read_sheet(path, ["patient", "video"]):
+    for row in table.rows:
         name = unicodedata.normalize("NFC", row.text("patient"))
         patient = patients.setdefault(name, Patient(name))
-        for fact, value in ("label", _label(row)), ("temperature_c", row.number("temperature")):
-            if (known := getattr(patient, fact)) is None:
-                setattr(patient, fact, value)
-            elif value not in (None, known):
-                raise row.error(f"patient {name} is {value} here and {known} above.")
-        own_fps, own_size_um = row.number("fps"), row.number("pixel_size")
-        try:
-            own = options.copy()
-            if own_fps is not None:
-                own["fps"] = own_fps
-            if own_size_um is not None:
-                own["pixel_size_um"] = own_size_um
-            sources = collect(filter(None, [row.path("video")]), **own)
-        except InputError as error:
-            patient.problem, sources = patient.problem or row.error(str(error)), []
-        for source in sources:
-            if (first := owners.setdefault(source.parts[0].path.resolve(), row)) is not row:
-                raise row.error(f"{source.name} is already on line {first.line}. Remove one.")
-        patient.sources += sources
-    return list(patients.values())
+        label, temperature_c = _label(row) if labelled else None, row.number("temperature")
+        sample = _SAMPLES.get(sample_text := row.text("sample").casefold())
+        said = {
+            "label": label,
+            "temperature": temperature_c,
+            "sample": sample or sample_text or None,
+        }
+        for column, value in said.items():
+            if value is not None and (known := facts.setdefault((name, column), value)) != value:
+                raise row.error(
+                    f"patient {name} is {value} here and {known} above, and a report has one "
+                    f"{column}. Correct it, or give each sample its own ID."
+                )
+        patient.label, patient.sample = patient.label or label, patient.sample or sample
+        if temperature_c is not None:
+            patient.temperature_c = temperature_c
+
+        found = _videos_of(row, options)
+        for source in found.sources:
+            if (first := owners.setdefault(real_path(source.parts[0].path), row)) is not row:
+                raise row.error(f"{source.name} is already on {first.place}. Remove one.")
+        patient.sources += found.sources
+        patient.ignored += found.ignored
+        if found.problems and not patient.problem:
+            patient.problem = row.error(str(found.problems[0]))
+
+    ignored = [Ignored(f"tab {tab}", reason) for tab, reason in table.other_tabs.items()]
+    for column, heading in table.headings.items():
+        if column not in _COLUMNS:
+            ignored.append(Ignored(f"column {heading}", "not a column that Cilia reads"))
+    if unknown := {row.text("sample").casefold() for row in table.rows} - {"", *_SAMPLES}:
+        ignored.append(Ignored(f"sample {min(unknown)}", "neither fresh nor cultured"))
+    return Cohort(list(patients.values()), ignored)
 
 
-def read_patient(folder: Path, options: VideoOptions) -> Patient:
-    patient = Patient(patient_id(folder))
+def _videos_of(row: Row, options: VideoOptions) -> Found:
+    own = options.copy()
+    if (fps := row.number("fps")) is not None:
+        own["fps"] = fps
+    if (pixel_size_um := row.number("pixel_size")) is not None:
+        own["pixel_size_um"] = pixel_size_um
+    paths = filter(None, [row.path("video")])
     try:
-        patient.sources = collect([folder], **options)
+        return find(paths, **own)
     except InputError as error:
-        patient.problem = error
-    return patient
-
-
-def patient_id(folder: Path) -> str:
-    return unicodedata.normalize("NFC", name_of(folder))
-
-
-def loose_video(path: Path) -> InputError:
-    return InputError(f"{path} is in no patient's folder. Move it into one.")
+        return Found(problems=[error])
 
 
 def _label(row: Row) -> Label | None:
@@ -87,29 +144,3 @@ def _label(row: Row) -> Label | None:
     if text not in ("", *LABELS):
         raise row.error(f"the label is {text!r}. Write normal or abnormal.")
     return Label(text) if text else None
-
-
-def _from_folders(root: Path, options: VideoOptions, skip: Path | None) -> list[Patient]:
-    """Patients may be sorted into the folders normal and abnormal, which then label them."""
-    groups: list[tuple[Label | None, Path]] = [(None, root)]
-    patients: dict[str, Patient] = {}
-    for label, group in groups:
-        for entry in entries(group):
-            if entry.suffix.lower() in VIDEO_SUFFIXES and entry.is_file():
-                raise loose_video(entry)
-            if not entry.is_dir():
-                continue
-            if group is root and entry.name.lower() in LABELS:
-                groups.append((Label(entry.name.lower()), entry))
-                continue
-            patient = read_patient(entry, options)
-            patient.label = label
-            if patients.setdefault(patient.id, patient) is not patient:
-                raise InputError(f"{root}: two folders are named {patient.id}. Rename one.")
-            if skip and skip.resolve() == entry.resolve():
-                if patient.sources:
-                    raise InputError(f"{entry} holds videos. Choose another folder for --out.")
-                del patients[patient.id]
-    if not patients:
-        raise InputError(f"{root}: it holds no patient folders. Give one for each, or a sheet.")
-    return list(patients.values())

@@ -4,8 +4,6 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from cilia_core.arrays import Array
 from cilia_core.errors import InputError
 from cilia_core.limits import MAX_FRAMES, MAX_SIDE_PX
@@ -30,7 +28,7 @@ class Video:
     """Yields the frames of a rising range, each (height, width) of uint8, uint16 or float32."""
     pixel_size_um: float | None = None
     positions: int = 1
-    """Stage positions in the file. Only the first is read."""
+    """Stage positions in the file, unless one was chosen. `each_position` makes each a video."""
     seeks: bool = True
     """Whether a late frame costs no more to read than an early one."""
     dicom: "Dataset | None" = field(default=None, repr=False)
@@ -52,30 +50,3 @@ def check_size(width: int, height: int, frames: int) -> None:
 
 def truncated() -> InputError:
     return InputError("the file is truncated: it ends before its header says. Copy it again.")
-
-
-def regular_run(times: Array) -> tuple[range, float | None]:
-    """The longest run of evenly spaced frames, and their rate if the times give one.
-
-    Cameras round their stamps, so the rate is the mean over the run and not one interval's.
-    """
-    intervals = np.diff(times)
-    forward = np.sort(intervals[intervals > 0])
-    if 2 * len(forward) <= len(intervals):
-        return range(len(times)), None
-    if _rounded_to_milliseconds(times):
-        return range(len(times)), float(1 / np.polyfit(np.arange(len(times)), times, 1)[0])
-    usual = forward[(len(forward) - 1) // 2]
-    breaks = np.flatnonzero(~((intervals > 0.45 * usual) & (intervals < 1.6 * usual)))
-    starts, stops = np.append(0, breaks + 1), np.append(breaks + 1, len(times))
-    longest = np.argmax(stops - starts)
-    run = range(starts[longest], stops[longest])
-    return run, float((len(run) - 1) / (times[run[-1]] - times[run[0]]))
-
-
-def _rounded_to_milliseconds(times: Array) -> bool:
-    """Near 1000 fps such stamps step by one or two, and a step of two is no gap."""
-    ticks = 1000 * (times - times[0])
-    steady = np.linspace(0, ticks[-1], len(ticks))
-    whole = np.abs(ticks - ticks.round()).max() < 1e-3
-    return bool(whole and 0 < steady[1] < 2 and np.abs(ticks - steady).max() <= 1)

@@ -110,7 +110,7 @@ class Source:
 
     def state(self) -> list[tuple[int, ...] | None]:
         """Differs whenever one of its files has been changed, replaced or removed."""
-        return [_state(part.path) for part in self.parts]
+        return [file_state(part.path) for part in self.parts]
 
     def _error(self, message: str) -> InputError:
         return InputError(f"{self.name}: {message}")
@@ -141,7 +141,8 @@ def _is_finite(value: object) -> bool:
     return isinstance(value, Real) and math.isfinite(value)
 
 
-def _state(path: Path) -> tuple[int, ...] | None:
+def file_state(path: Path) -> tuple[int, ...] | None:
+    """A file counts as changed when its size or times do, as in make and rsync. None if missing."""
     try:
         status = path.stat()
     except OSError:

@@ -13,19 +13,20 @@ from pathlib import Path
 from typing import Any
 
 import pynetdicom
-from pydicom import Dataset, dcmread, uid
-from pydicom.pixels.decoders.base import get_decoder
+from pydicom import Dataset, uid
 from pynetdicom import evt
 
 from cilia_core.cohort.identity import stated
 from cilia_core.errors import InputError
 from cilia_core.rpc import telemetry
 from cilia_core.rpc.security import Security, address_taken, split_address, with_port
-from cilia_core.video.readers.stacks import BoundedFile, parsing
+from cilia_core.video.readers.binary import parsing
+from cilia_core.video.readers.dicom import frames_in, read_header
 from cilia_integrations.dicom.pacs import check_title
 from cilia_integrations.dicom.studies import Studies
 
-_SUCCESS, _NOT_KEPT, _OUT_OF_RESOURCES, _CANNOT_UNDERSTAND = 0x0000, 0xB006, 0xA700, 0xC000
+_SUCCESS, _DISCARDED = 0x0000, 0xB006
+_CLASS_REFUSED, _OUT_OF_RESOURCES, _CANNOT_UNDERSTAND = 0x0122, 0xA700, 0xC000
 _NOT_RECOGNISED = 0x01, 0x01, 0x03
 """Rejected for good, by the service user, for the calling AE title."""
 _VERIFICATION = "1.2.840.10008.1.1"
@@ -41,10 +42,12 @@ _VIDEOS = {
 _SYNTAXES = (
     uid.ExplicitVRLittleEndian,
     uid.ImplicitVRLittleEndian,
+    uid.DeflatedExplicitVRLittleEndian,
     uid.RLELossless,
     uid.JPEGLSLossless,
     uid.JPEG2000Lossless,
     uid.JPEGLosslessSV1,
+    uid.JPEGLossless,
     uid.JPEGLSNearLossless,
     uid.JPEG2000,
     uid.JPEGBaseline8Bit,
@@ -94,9 +97,8 @@ class Receiver:
         node.require_calling_aet = [caller.title for caller in self._callers]
         node.maximum_pdu_size = 1 << 20
         node.add_supported_context(_VERIFICATION)
-        readable = [str(syntax) for syntax in _SYNTAXES if get_decoder(syntax).is_available]
         for context in pynetdicom.AllStoragePresentationContexts:
-            node.add_supported_context(str(context.abstract_syntax), readable)
+            node.add_supported_context(str(context.abstract_syntax), list(_SYNTAXES))
         handlers: list[Any] = [
             (evt.EVT_REQUESTED, self._admit),
             (evt.EVT_C_STORE, self._store),
@@ -128,21 +130,21 @@ class Receiver:
 
     def _store(self, event: evt.Event) -> int | Dataset:
         try:
-            with parsing("DICOM"), BoundedFile(event.dataset_path) as file:
-                header = dcmread(file, stop_before_pixels=True)
-                frames = int(header.get("NumberOfFrames") or 1)
+            with parsing("DICOM"):
+                header = read_header(event.dataset_path)
                 placed = stated(header, "StudyInstanceUID") and stated(header, "SOPInstanceUID")
             # A PACS that forwards a whole study sends these, and Cilia's own results among them.
-            if frames < 2 or event.request.AffectedSOPClassUID not in _VIDEOS:
-                return _status(_NOT_KEPT, "Not a microscope's video, so not kept")
+            if frames_in(header) < 2:
+                return _not_kept(event, _DISCARDED, "Not a video, so not kept")
+            if event.request.AffectedSOPClassUID not in _VIDEOS:
+                return _not_kept(event, _CLASS_REFUSED, "Not a class for a microscope's video")
             if not placed:
-                return _status(_CANNOT_UNDERSTAND, "It lacks a study UID or an instance UID")
+                return _not_kept(event, _CANNOT_UNDERSTAND, "It lacks a study or instance UID")
             key = self._studies.add(event.dataset_path, header)
         except InputError:
-            return _status(_CANNOT_UNDERSTAND, "Its header cannot be read")
+            return _not_kept(event, _CANNOT_UNDERSTAND, "Its header cannot be read")
         except OSError as error:
-            telemetry.log("not stored", cause=error.strerror)
-            return _status(_OUT_OF_RESOURCES, "It could not be written to disk")
+            return _not_kept(event, _OUT_OF_RESOURCES, f"Not written: {error.strerror}"[:64])
         with self._counting:
             if event.assoc in self._open:
                 self._studies.arriving[event.assoc] = key
@@ -167,7 +169,9 @@ def check_listening(address: str, security: Security) -> None:
     replace(security, token=None).check_listening(address, "--tls-client-ca")
 
 
-def _status(code: int, comment: str) -> Dataset:
+def _not_kept(event: evt.Event, code: int, comment: str) -> Dataset:
+    kind = uid.UID(event.context.abstract_syntax).name
+    telemetry.log("not stored", caller=event.assoc.requestor.ae_title, kind=kind, cause=comment)
     status = Dataset()
     status.Status, status.ErrorComment = code, comment
     return status

@@ -10,22 +10,24 @@ from pathlib import Path
 
 from pydicom import Dataset, dcmread
 
-from cilia_client.queue import Outcome, Queue, file_state
+from cilia_client.queue import Outcome, Queue
 from cilia_core.cohort.identity import stated
 from cilia_core.cohort.reading import Patient
 from cilia_core.errors import InputError
-from cilia_core.files import replacing, sync_names
+from cilia_core.files import make_folder, replacing, sync_names
 from cilia_core.rpc import telemetry
-from cilia_core.video.sources import Part, Source, VideoOptions
+from cilia_core.video.readers.dicom import read_header
+from cilia_core.video.sources import Part, Source, VideoOptions, file_state
 from cilia_integrations.dicom.ledger import Ledger
 from cilia_integrations.dicom.pacs import Pacs
+from cilia_integrations.dicom.pixels import is_readable, is_same_recording, pixel_digest
 from cilia_reports.dicom import SR
 
 _CORRECTABLE = (
     *("PatientName", "PatientBirthDate", "PatientSex", "AccessionNumber"),
     *("NumberOfFrames", "FrameTime", "FrameTimeVector", "CineRate"),
 )
-"""What makes another version of an instance. Its transfer syntax does not."""
+"""A video that comes again with any of these corrected gets a new report."""
 
 
 @dataclass(frozen=True)
@@ -50,25 +52,33 @@ class Studies:
         """The study that each open association last sent to."""
 
     def add(self, file: Path, header: Dataset) -> str:
-        """The study's key, once the video would survive a power cut."""
+        """Keep a video so that it would survive a power cut, and return its study's key."""
         study, instance = _digest(header, "StudyInstanceUID"), _digest(header, "SOPInstanceUID")
-        # Salted, since an ID is easily guessed. A sender may reuse a study's UID for another one.
+        # The patient is part of the key, since a sender may reuse a study's UID. The UID is hashed
+        # along with the ID, which alone could be guessed from its digest.
         key = f"{study}-{_digest(header, 'StudyInstanceUID', 'PatientID', 'IssuerOfPatientID')}"
-        version = _digest(header, "SOPInstanceUID", *_CORRECTABLE)
-        path = self.folder(key) / "videos" / f"{instance}.{version}.dcm"
+        pixels = pixel_digest(file)
+        details = _digest(header, "SOPInstanceUID", *_CORRECTABLE)
         with self._changing:
-            if path.exists() and self._ledger(key).reported.get(instance) == version:
-                return key
-            path.parent.mkdir(parents=True, exist_ok=True)
+            copies = self._copies(f"{study}-*/videos/{instance}*.dcm", file, key)
+            if own := next((copy for copy in copies if copy.parents[1].name == key), None):
+                ((instance, version),) = _versions([own]).items()
+                reported = self._ledger(key).reported.get(instance) == version
+                if reported and version.startswith(details) and copies[own]:
+                    return key
+            elif instance in _versions(self._videos(key)):  # another recording has its UID
+                instance = f"{instance}-{pixels}"
+            path = self.folder(key) / "videos" / f"{instance}.{details}{pixels}.dcm"
+            make_folder(path.parent)
             with file.open("rb") as received, replacing(path) as kept:
                 shutil.copyfileobj(received, kept)
             for folder in path.parents[:3]:
                 sync_names(folder)
-            for earlier in set(self._studies.glob(f"{study}-*/videos/{instance}.*.dcm")) - {path}:
-                if earlier.parent == path.parent:
-                    earlier.unlink()
-                elif _last_pixels(earlier) == _last_pixels(path):
+            for earlier in copies:
+                if earlier.parent != path.parent:
                     self._withdraw(earlier.parents[1].name, earlier)
+                elif earlier == own != path:
+                    earlier.unlink()
         return key
 
     def keys(self) -> list[str]:
@@ -90,7 +100,9 @@ class Studies:
                 "Send the whole study again, so that the new report rests on all of them."
             )
         folder = self.folder(key)
-        self._queue.analyze(Patient("", sources=self._sources(videos)), folder, owned=True)
+        patient = Patient("", sources=self._sources(videos))
+        if (outcome := self._queue.analyze(patient, folder, owned=True)).error:
+            return outcome
 
         # The structured report goes last, so that what it cites is there before it.
         results = [
@@ -121,6 +133,16 @@ class Studies:
             if time.time() - (self._ledgers / key).stat().st_mtime >= self._settings.keep_s:
                 self.forget(key)
 
+    def _copies(self, pattern: str, file: Path, key: str) -> dict[Path, bool]:
+        """The stored videos that `file` supersedes, and whether each is surely the same recording.
+
+        Those that are come first. One that cannot be read is superseded within its own study.
+        """
+        same = {path: is_same_recording(path, file) for path in self._studies.glob(pattern)}
+        copies = {path: True for path in same if same[path]}
+        own = (path for path in same if same[path] is None and path.parents[1].name == key)
+        return copies | {path: False for path in own if not is_readable(path)}
+
     def _withdraw(self, key: str, video: Path) -> None:
         """Take away a video that has turned out to be another patient's."""
         ledger = self._ledger(key)
@@ -135,7 +157,7 @@ class Studies:
         return list(self.folder(key).glob("videos/*.*.dcm"))
 
     def _sources(self, videos: list[Path]) -> list[Source]:
-        numbered = sorted((_numbers(dcmread(p, stop_before_pixels=True)), p) for p in videos)
+        numbered = sorted((_numbers(read_header(p)), p) for p in videos)
         given = self._settings.videos
         return [
             Source(f"series {series}, instance {instance}", (Part(path.name, path),), **given)
@@ -153,13 +175,6 @@ def _digest(header: Dataset, *keywords: str) -> str:
 
 def _versions(videos: list[Path]) -> dict[str, str]:
     return {path.stem.partition(".")[0]: path.stem.partition(".")[2] for path in videos}
-
-
-def _last_pixels(video: Path) -> bytes:
-    """They tell a corrected copy from another recording under a reused UID."""
-    with video.open("rb") as file:
-        file.seek(max(0, video.stat().st_size - 8192))
-        return file.read()
 
 
 def _numbers(header: Dataset) -> tuple[int, ...]:

@@ -9,9 +9,11 @@ from pathlib import Path
 from typing import BinaryIO
 
 from cilia.v1.gateway_pb2 import AnalyzeOptions, AnalyzeRequest, VideoHeader
+from cilia_core.cohort.identity import check_patient
 from cilia_core.errors import InputError
 from cilia_core.limits import MAX_FILES, MAX_VIDEOS
 from cilia_core.rpc.calls import checkpoint
+from cilia_core.video.readers import each_position
 from cilia_core.video.sources import HEADER_FIELDS, Part, Source
 
 _MAX_HEADER_BYTES = 2048
@@ -46,7 +48,8 @@ def receive(
             if step == "options" and not videos:
                 options = request.options
             elif step == "video":
-                videos.append((request.video, []))
+                shared = videos[-1][1] if request.video.same_files and videos else []
+                videos.append((request.video, list(shared)))
                 _refuse_over(len(videos), MAX_VIDEOS, "videos")
             elif step == "part" and videos:
                 _refuse_over(parts := parts + 1, MAX_FILES, "files")
@@ -55,7 +58,9 @@ def receive(
             else:
                 raise InputError(_ORDER)
     checkpoint()  # a broken stream can end like a finished one
-    return [_source(header, files) for header, files in videos], options
+    sources = [each for video in videos for each in each_position(_source(*video))]
+    check_patient(sources, options)
+    return sources, options
 
 
 def _refuse_over(count: int, limit: int, what: str) -> None:

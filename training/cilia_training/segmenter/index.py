@@ -8,7 +8,8 @@ import numpy as np
 from cilia_core.arrays import Array
 from cilia_core.cohort.sheets import Row, read_sheet
 from cilia_core.errors import InputError
-from cilia_core.video.collecting import IMAGE_SUFFIXES, collect
+from cilia_core.video.collecting import collect
+from cilia_core.video.formats import IMAGE_SUFFIXES
 from cilia_core.video.readers import open_video
 from cilia_core.video.readers.frames import read_image
 from cilia_core.video.sources import Part

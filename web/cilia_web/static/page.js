@@ -93,6 +93,7 @@ async function analyse() {
   if ((range[0] === null) !== (range[1] === null)) throw new Error("Give both ends of the normal range.");
   const body = {
     patient: fields.patient.value.trim(),
+    pseudonymised: fields.pseudonymised.checked,
     temperature_c: number(fields.temperature),
     sample: fields.sample.value || null,
     normal_range_hz: range[0] === null ? null : range,
@@ -128,6 +129,7 @@ async function resume(id) {
   const [low, high] = normal_range_hz ?? [], pixel = Object.values(videos)[0]?.pixel_size_um;
   const values = { patient, temperature: temperature_c, sample, low, high, pixel };
   for (const [name, value] of Object.entries(values)) fields[name].value = value ?? "";
+  fields.pseudonymised.checked = latest.settings.pseudonymised;
   drafts = structuredClone(videos);
   await finish(latest);
 }
@@ -160,7 +162,7 @@ function videoItem(video) {
   if (video.fps) facts.push(`${+video.fps.toFixed(2)} fps`);
   if (video.result?.set_aside) facts.push("set aside");
   item.append(html("span", { className: "soft" }, facts.join(", ")));
-  if (!video.fps || video.fps_source === "container" || video.fps <= 60) {
+  if (!video.fps || ["container", "requested interval"].includes(video.fps_source) || video.fps <= 60) {
     const input = html("input", { type: "number", step: "any", min: 1, required: !video.fps });
     input.value = draft(video).fps ?? "";
     input.oninput = () => (draft(video).fps = number(input));

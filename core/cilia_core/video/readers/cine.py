@@ -1,21 +1,24 @@
 """Phantom .cine files. docs/formats.md gives the rules; all values are little-endian."""
 
 import math
+import os
 import struct
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import cv2
 import numpy as np
 
 from cilia_core.arrays import Array
 from cilia_core.errors import InputError
-from cilia_core.video import Video, check_size, regular_run, truncated
+from cilia_core.video import Video, check_size, truncated
+from cilia_core.video.readers.binary import read_at, unpack_bits
 from cilia_core.video.sources import Part
+from cilia_core.video.timing import regular_run
 from cilia_core.vocabulary import FpsSource
 
 HEADER = struct.Struct("<2sHHHiIiIIIIQ")
@@ -42,40 +45,37 @@ _MAX_BLOCKS = 256
 
 
 def read_cine(path: Path) -> Video:
-    data = np.memmap(path, np.uint8, "r")
-    _, _, compression, version, _, _, _, count, bitmap_at, setup_at, table_at, _ = HEADER.unpack(
-        _take(data, 0, HEADER.size).data
-    )
-    setup = _setup(data, setup_at)
-    layout = _layout(_take(data, bitmap_at, BITMAP_HEADER.size), compression, setup)
-    check_size(layout.width, layout.height, count)
+    with path.open("rb") as file:
+        fields = HEADER.unpack(read_at(file, 0, HEADER.size).data)
+        _, _, compression, version, _, _, _, count, bitmap_at, setup_at, table_at, _ = fields
+        setup = _setup(file, setup_at)
+        layout = _layout(read_at(file, bitmap_at, BITMAP_HEADER.size), compression, setup)
+        check_size(layout.width, layout.height, count)
 
-    entry = np.dtype("<u8" if version else "<u4")
-    offsets = np.array(_take(data, table_at, count * entry.itemsize).view(entry))
-    if count * layout.frame_bytes > len(data):
-        raise truncated()
-    _pixels_at(data, int(offsets.max()), layout)
+        entry = np.dtype("<u8" if version else "<u4")
+        offsets = read_at(file, table_at, count * entry.itemsize).view(entry)
+        if count * layout.frame_bytes > path.stat().st_size:
+            raise truncated()
+        _pixels_at(file, int(offsets.max()), layout)
+        timed = _timing(file)
 
     def read(frames: range) -> Iterator[Array]:
         with path.open("rb") as file:
             for index in frames:
-                # A map for each frame, since the pages of a lasting one would all stay resident.
-                mapped = np.memmap(file, np.uint8, "r")
-                yield layout.decode(_pixels_at(mapped, int(offsets[index]), layout))
+                yield layout.decode(_pixels_at(file, int(offsets[index]), layout))
 
-    return Video(layout.width, layout.height, count, *_timing(data), read)
+    return Video(layout.width, layout.height, count, *timed, read)
 
 
 def with_chd(export: Video, header: Part) -> Video:
     """An exported movie or folder, with the timing from the camera's header beside it."""
     try:
-        if header.path.stat().st_size < HEADER.size:
-            raise truncated()
-        data = np.memmap(header.path, np.uint8, "r")
-        fps, source, regular = _timing(data)
+        with header.path.open("rb") as file:
+            count = HEADER.unpack(read_at(file, 0, HEADER.size).data)[7]
+            fps, source, regular = _timing(file)
     except InputError:
         raise InputError(f"{header.name} is damaged. Copy it again, or move it away.") from None
-    if (count := HEADER.unpack_from(data.data)[7]) != export.frames:
+    if count != export.frames:
         raise InputError(
             f"it has {export.frames} frames and {header.name} describes {count}. "
             "Export both again, or move the header away and give --fps."
@@ -84,12 +84,10 @@ def with_chd(export: Video, header: Part) -> Video:
     return replace(export, fps=fps, fps_source=source, regular=both or regular[:1])
 
 
-def _timing(data: Array) -> tuple[float | None, FpsSource | None, range]:
-    *_, count, _, setup_at, table_at, _ = HEADER.unpack_from(data.data)
-    setup = _setup(data, setup_at)
-    times = _frame_times(
-        data, setup_at + setup["Length"], min(table_at, len(data)) or len(data), count
-    )
+def _timing(file: BinaryIO) -> tuple[float | None, FpsSource | None, range]:
+    *_, count, _, setup_at, table_at, _ = HEADER.unpack(read_at(file, 0, HEADER.size).data)
+    setup, size = _setup(file, setup_at), os.fstat(file.fileno()).st_size
+    times = _frame_times(file, setup_at + setup["Length"], min(table_at, size) or size, count)
     regular, fps = regular_run(times) if times is not None else (range(count), None)
     if fps:
         return fps, FpsSource.FRAME_TIMES, regular
@@ -123,7 +121,7 @@ class _Layout:
 
     def decode(self, raw: Array) -> Array:
         if self.packed:
-            image = _unpack(raw, self.bits)[: self.height * self.width].reshape(self.height, -1)
+            image = unpack_bits(raw, self.bits)[: self.height * self.width].reshape(self.height, -1)
             if self.bits == 10:
                 image = _p10_table()[image]
         else:
@@ -141,9 +139,7 @@ class _Layout:
 def _layout(bitmap_header: Array, compression: int, setup: dict[str, Any]) -> _Layout:
     _, width, height, _, bits, packing, image_bytes, *_ = BITMAP_HEADER.unpack(bitmap_header.data)
     if compression == _JPEG:
-        raise InputError(
-            "its frames are JPEG-compressed. Save it from PCC as an uncompressed cine."
-        )
+        raise InputError("a JPEG-compressed cine is not supported. Save it from PCC uncompressed.")
     if compression > _BAYER or bits not in (8, 16, 24, 48) or packing not in (0, *_PACKED_BITS):
         raise _damaged(f"its pixel format is unknown ({bits} bits, coding {compression}/{packing})")
     row_bytes = width * bits // 8
@@ -159,12 +155,12 @@ def _layout(bitmap_header: Array, compression: int, setup: dict[str, Any]) -> _L
     )
 
 
-def _setup(data: Array, start: int) -> dict[str, Any]:
+def _setup(file: BinaryIO, start: int) -> dict[str, Any]:
     """The SETUP fields that lie within its Length; older cameras wrote fewer."""
-    mark, length = struct.unpack("<2sH", _take(data, start + SETUP_FIELDS["Mark"][0], 4).data)
+    mark, length = struct.unpack("<2sH", read_at(file, start + SETUP_FIELDS["Mark"][0], 4).data)
     if mark != b"ST" or length < 144:
         raise _damaged("its SETUP block is missing")
-    block = _take(data, start, length).data
+    block = read_at(file, start, length).data
     return {
         name: struct.unpack_from(code, block, offset)[0]
         for name, (offset, code) in SETUP_FIELDS.items()
@@ -172,14 +168,14 @@ def _setup(data: Array, start: int) -> dict[str, Any]:
     }
 
 
-def _frame_times(data: Array, start: int, end: int, count: int) -> Array | None:
+def _frame_times(file: BinaryIO, start: int, end: int, count: int) -> Array | None:
     """Seconds since the first frame, from the tagged blocks between SETUP and the frame table."""
     for _ in range(_MAX_BLOCKS):
         if start + BLOCK_HEADER.size > end:
             break
-        size, kind, _ = BLOCK_HEADER.unpack(_take(data, start, BLOCK_HEADER.size).data)
+        size, kind, _ = BLOCK_HEADER.unpack(read_at(file, start, BLOCK_HEADER.size).data)
         if count and kind == TIME_BLOCK and size >= BLOCK_HEADER.size + 8 * count:
-            ticks = _take(data, start + BLOCK_HEADER.size, 8 * count).view("<i8") & ~3
+            ticks = read_at(file, start + BLOCK_HEADER.size, 8 * count).view("<i8") & ~3
             times: Array = (ticks - ticks[0]) / 2**32
             return times
         start += max(size, BLOCK_HEADER.size)
@@ -194,34 +190,17 @@ def _header_rate(setup: dict[str, Any]) -> float | None:
     return next((float(rate / divisor) for rate in rates if 1e-3 < rate < 1e8), None)
 
 
-def _pixels_at(data: Array, offset: int, layout: _Layout) -> Array:
-    annotation_bytes = int(_take(data, offset, 4).view("<u4")[0])
+def _pixels_at(file: BinaryIO, offset: int, layout: _Layout) -> Array:
+    annotation_bytes = int(read_at(file, offset, 4).view("<u4")[0])
     if offset < HEADER.size or annotation_bytes < 4:
         raise _damaged("its frame table points at no frame")
-    return _take(data, offset + annotation_bytes, layout.frame_bytes)
-
-
-def _unpack(raw: Array, bits: int) -> Array:
-    """Pixels of 10 or 12 bits, most significant bit first. Each lies within two bytes."""
-    group_bits = math.lcm(bits, 8)
-    groups = np.pad(raw, (0, -len(raw) % (group_bits // 8))).reshape(-1, group_bits // 8)
-    pixels = np.empty((len(groups), group_bits // bits), np.uint16)
-    for index in range(pixels.shape[1]):
-        byte, skip = divmod(index * bits, 8)
-        pixels[:, index] = groups[:, byte : byte + 2].view(">u2")[:, 0] >> (16 - bits - skip)
-    return np.ravel(pixels & (2**bits - 1))
+    return read_at(file, offset + annotation_bytes, layout.frame_bytes)
 
 
 @cache
 def _p10_table() -> Array:
     """The format's table from 10 companded bits to 12 linear ones."""
     return np.array((files(__package__) / "p10-table.txt").read_text().split(), np.uint16)
-
-
-def _take(data: Array, start: int, size: int) -> Array:
-    if start + size > len(data):
-        raise truncated()
-    return np.asarray(data[start : start + size])
 
 
 def _damaged(cause: str) -> InputError:

@@ -13,7 +13,8 @@ import numpy as np
 from cilia_core.arrays import Array
 from cilia_core.errors import InputError
 from cilia_core.limits import MAX_FRAMES
-from cilia_core.video import Video, check_size, regular_run
+from cilia_core.video import Video, check_size
+from cilia_core.video.timing import regular_run
 from cilia_core.vocabulary import FpsSource
 
 _DURATION = re.compile(r"(\d+):(\d+):(\d+\.?\d*)")
@@ -30,11 +31,13 @@ def _read_movie(container: str, path: Path) -> Video:
             for packet in islice(stored, MAX_FRAMES + 1)
         ]
         tick_s, nominal_fps = float(stream.time_base or 0), float(stream.average_rate or 0)
+        capture_tag = stream.container.metadata.get("com.android.capture.fps", "")
         declared = _DURATION.fullmatch(stream.metadata.get("DURATION", ""))
     ticks = np.sort([tick or 0 for tick, hidden, _ in packets if not hidden])
     check_size(width, height, len(ticks))
-    # An AVI counts its dropped frames, which take a tick and store nothing.
-    present = max(len(packets), ticks[-1] + 1) if container == "avi" else len(packets)
+    present = len(packets)
+    if container == "avi":  # it also counts empty ticks: dropped frames, or a stream copy's padding
+        present = max(present, ticks[-1] + np.ceil(np.median(np.diff(ticks[-9:], prepend=-1))))
     if container == "matroska" and declared:  # it states a duration, and no count
         hours, minutes, seconds = map(float, declared.groups())
         missing_s = 3600 * hours + 60 * minutes + seconds - ticks[-1] * tick_s
@@ -59,6 +62,9 @@ def _read_movie(container: str, path: Path) -> Video:
     # Matroska stamps to the millisecond; its nominal rate is exact wherever the two agree.
     if fps is None or abs(fps - nominal_fps) * len(regular) <= fps**2 * tick_s < fps:
         fps = nominal_fps or None
+    # A phone slows its slow motion down for playback, and notes the true rate.
+    if re.fullmatch(r"\d{1,5}(\.\d*)?", capture_tag) and float(capture_tag) > 1.5 * (fps or 0):
+        fps = float(capture_tag)
     return Video(width, height, len(ticks), fps, FpsSource.CONTAINER, regular, read, seeks=False)
 
 
@@ -88,8 +94,10 @@ def _stream(path: Path, container: str) -> Iterator[av.VideoStream]:
             path.open("rb") as file,
             av.open(file, "r", container, metadata_errors="ignore") as movie,
         ):
-            if not movie.streams.video or not movie.streams.video[0].codec_context:
-                raise InputError("it holds no video track that can be decoded. Check the file.")
+            if not movie.streams.video:
+                raise InputError("it holds no video track. Check the file.")
+            if not movie.streams.video[0].codec_context:
+                raise InputError("its codec is not supported. Export it as uncompressed AVI.")
             yield movie.streams.video[0]
     except av.FFmpegError as error:
         raise InputError(

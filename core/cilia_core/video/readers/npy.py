@@ -11,7 +11,7 @@ from numpy.lib import format as npy_format
 from cilia_core.arrays import Array
 from cilia_core.errors import InputError
 from cilia_core.video import Video, check_size, truncated
-from cilia_core.video.readers.stacks import parsing, read_at
+from cilia_core.video.readers.binary import parsing, read_at
 
 _BATCH_BYTES = 64 << 20
 

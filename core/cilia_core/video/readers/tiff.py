@@ -1,11 +1,12 @@
-"""TIFF stacks, plain or of ImageJ, OME or BigTIFF, through tifffile."""
+"""TIFF stacks, plain or of ImageJ, OME or BigTIFF, through tifffile and imagecodecs."""
 
+import math
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from html import unescape
 from pathlib import Path
-from typing import Any
 from xml.etree import ElementTree
 
 import numpy as np
@@ -14,111 +15,214 @@ import tifffile
 from cilia_core.arrays import Array
 from cilia_core.errors import InputError
 from cilia_core.video import Video, check_size, truncated
-from cilia_core.video.readers.stacks import BoundedFile, check_axes, parsing, timing
+from cilia_core.video.formats import first_bytes
+from cilia_core.video.readers.binary import BoundedFile, parsing
+from cilia_core.video.readers.ndtiff import is_ndtiff, read_ndtiff
+from cilia_core.video.readers.stacks import position_among, select
+from cilia_core.video.readers.tiff_facts import Facts, imagej_facts, ome_facts
+from cilia_core.video.sources import Source
+from cilia_core.video.timing import timing
 
-_SECONDS = {"s": 1, "sec": 1, "second": 1, "seconds": 1, "min": 60, "ms": 1e-3, "msec": 1e-3}
-_SECONDS |= {"us": 1e-6, "µs": 1e-6, "\\u00B5s": 1e-6, "ns": 1e-9}
-_MICRONS = {"um": 1, "µm": 1, "\\u00B5m": 1, "micron": 1, "microns": 1, "nm": 1e-3, "mm": 1e3}
 _MAX_CHANNELS = 7
 """ImageJ's own limit. More than this are frames that their writer left unnamed."""
+_USUAL_TILE_PX = 1024
+"""Writers pad a small frame to a tile of up to this size."""
+
+
+@dataclass(frozen=True)
+class _Stack:
+    """The planes of one stage position."""
+
+    series: list[int]
+    """Which of the file's series hold them, one after the other."""
+    sizes: dict[str, int]
+    """The axes that count the planes, outermost first."""
+    time_axes: str
+    facts: Facts
 
 
 def is_stack(path: Path) -> bool | None:
     """None for a file that is too damaged to tell."""
     try:
         with _opened(path) as tiff:
-            _check_complete(tiff)
-            return tiff.pages.is_multipage or (tiff.imagej_metadata or {}).get("images", 1) > 1
-    except InputError:
+            _check_chain(tiff)
+            _check_complete(tiff, tiff.series[0])
+            return len(tiff.series) > 1 or tiff.series[0].size > tiff.pages.first.size
+    except (InputError, OSError):
         return None
 
 
-def read_tiff(path: Path) -> Video:
+def read_page(path: Path, *, labels: bool) -> Array:
+    """The first image of a file. With `labels`, its values as they are stored."""
     with _opened(path) as tiff:
-        _check_complete(tiff)
-        series, imagej = tiff.series[0], tiff.imagej_metadata or {}
-        sizes = dict(zip(series.axes, series.shape, strict=True))
-        width, height = sizes["X"], sizes["Y"]
-        check_size(width, height, 1)
-        # A writer that appends frame after frame leaves each as a series of its own.
-        loose = len(tiff.series) > 1 and all(s.shape == series.keyframe.shape for s in tiff.series)
-        if loose:
-            sizes = {"I": len(tiff.series)}
-        time_axes = (
-            "TIQ" + "Z" * ("finterval" in imagej) + "C" * (sizes.get("C", 0) > _MAX_CHANNELS)
-        )
-        axis, positions = check_axes(sizes, time_axes)
-        frames = sizes[axis]
-        check_size(width, height, frames)
-        outer = list(sizes)[list(sizes).index(axis) + 1 :]
-        stride = int(np.prod([sizes[a] for a in outer if a not in "YXS"]))
-        times_s, interval_s, pixel_size_um = _ome(tiff) if tiff.is_ome else _imagej(tiff, imagej)
-        positions *= 1 if loose else sum(s.shape == series.shape for s in tiff.series)
+        page = tiff.pages.first
+        _check_page(page)
+        return page.asarray() if labels and page.ndim == 2 else _as_shown(page.asarray(), page)
+
+
+def read_tiff(source: Source) -> Video:
+    file = source.parts[0]
+    with _opened(file.path, file.name) as tiff:
+        _check_chain(tiff)
+        if is_ndtiff(first_bytes(file.path)):
+            return read_ndtiff(source, tiff)
+        stacks = _stacks(tiff)
+        stack = stacks[position_among(len(stacks), source) if len(stacks) > 1 else 0]
+        for series in (tiff.series[number] for number in stack.series):
+            _check_page(series.keyframe)
+            _check_complete(tiff, series)
+        page = tiff.series[stack.series[0]].keyframe
+        chosen = select(stack.sizes, source, stack.facts.channels, stack.time_axes)
+        frames = stack.sizes[chosen.time_axis]
+        check_size(page.imagewidth, page.imagelength, frames)
+        planes = np.zeros(frames, int)
+        for axis, size in stack.sizes.items():
+            index = np.arange(frames) if axis == chosen.time_axis else chosen.fixed.get(axis, 0)
+            planes = planes * size + index
+        starts = np.cumsum([0, *(_planes_in(tiff.series[number]) for number in stack.series)])
 
     def read(indices: range) -> Iterator[Array]:
-        with _opened(path) as tiff:
-            series = tiff.series[0]
-            page = series.keyframe
-            for index in indices:
-                if loose:
-                    pixels = tiff.series[index].asarray()
-                elif series.dataoffset is None:
-                    pixels = series.asarray(key=index * stride)
-                else:  # the only way into an ImageJ stack over 4 GB, which has one page
-                    assert page.dtype is not None
-                    at = series.dataoffset + index * stride * page.nbytes
-                    dtype = tiff.byteorder + page.dtype.char
-                    pixels = tiff.filehandle.read_array(dtype, page.size, at).reshape(page.shape)
-                yield np.moveaxis(pixels, 0, -1) if page.axes.startswith("S") else pixels
+        with _opened(file.path, file.name) as tiff:
+            for plane in planes[indices].tolist():
+                block = int(np.searchsorted(starts, plane, "right")) - 1
+                yield _plane(tiff, tiff.series[stack.series[block]], plane - int(starts[block]))
 
-    fps, source, regular = timing(frames, times_s, interval_s)
-    return Video(width, height, frames, fps, source, regular, read, pixel_size_um, positions)
+    facts, positions = stack.facts, len(stacks) * chosen.positions
+    timed = timing(frames, facts.times_s(chosen.fixed.get("C", 0)), facts.interval_s)
+    width, height = page.imagewidth, page.imagelength
+    return Video(width, height, frames, *timed, read, facts.pixel_size_um, positions)
 
 
-def _check_complete(tiff: tifffile.TiffFile) -> None:
+def _stacks(tiff: tifffile.TiffFile) -> list[_Stack]:
+    every = list(enumerate(tiff.series))
+    if tiff.is_ome:
+        images = _ome_images(tiff)
+        if every[0][1].kind != "ome" or len(images) != len(every):
+            raise _incomplete()
+        facts = list(map(ome_facts, images))
+    else:
+        said = imagej_facts(tiff.imagej_metadata or {}, tiff.pages.first.resolution[0])
+        facts = [said] * len(every)
+        # A writer that appends frames, singly or in blocks, leaves each as a series of its own.
+        own = [(number, series) for number, series in every if not series.keyframe.is_reduced]
+        alike = len({(series.keyframe.shape, series.dtype) for _, series in own}) == 1
+        if (
+            len(own) > 1
+            and alike
+            and all([*_sizes(s)] in ([], ["T"], ["I"], ["Q"]) for _, s in own)
+        ):
+            sizes = {"I": sum(_planes_in(series) for _, series in own)}
+            return [_Stack([number for number, _ in own], sizes, "I", said)]
+    # Beside the videos there may be single images, such as a preview or a label.
+    videos = [(number, series) for number, series in every if _planes_in(series) > 1] or every[:1]
+    return [_Stack([n], _sizes(s), _time_axes(tiff, _sizes(s)), facts[n]) for n, s in videos]
+
+
+def _sizes(series: tifffile.TiffPageSeries) -> dict[str, int]:
+    outer = len(series.shape) - len(series.keyframe.shape)
+    axes = zip(series.axes[:outer], series.shape, strict=False)
+    # tifffile calls every unnamed axis Q, so all but the first get another letter.
+    sizes = {
+        axis if axis not in series.axes[:i] else "ABDE"[i % 4]: n
+        for i, (axis, n) in enumerate(axes)
+    }
+    if math.prod(sizes.values()) != _planes_in(series):
+        raise InputError("this layout of a TIFF is not supported. Save it as a plain stack.")
+    return sizes
+
+
+def _planes_in(series: tifffile.TiffPageSeries) -> int:
+    return int(series.size // series.keyframe.size)
+
+
+def _time_axes(tiff: tifffile.TiffFile, sizes: dict[str, int]) -> str:
+    """ImageJ calls the planes of any plain stack slices. They are depths only if calibrated so."""
+    said = tiff.imagej_metadata or {}
+    plain = tiff.is_imagej and not tiff.is_ome and "spacing" not in said
+    slices_are_frames = plain or "finterval" in said
+    return "TIQ" + "Z" * slices_are_frames + "C" * (sizes.get("C", 0) > _MAX_CHANNELS)
+
+
+def _ome_images(tiff: tifffile.TiffFile) -> list[ElementTree.Element]:
+    """The Pixels of each image that has planes in this file. Micro-Manager lists them all."""
+    root = ElementTree.fromstring(tiff.ome_metadata or "")
+
+    def is_here(pixels: ElementTree.Element) -> bool:
+        files = pixels.findall("{*}TiffData/{*}UUID")
+        return not files or any(
+            file.get("FileName") == tiff.filename or file.text == root.get("UUID") for file in files
+        )
+
+    return list(filter(is_here, root.findall(".//{*}Pixels")))
+
+
+def _plane(tiff: tifffile.TiffFile, series: tifffile.TiffPageSeries, number: int) -> Array:
+    page = series.keyframe
+    if series.dataoffset is None:
+        return _as_shown(series.asarray(key=number).reshape(page.shape), page)
+    assert page.dtype is not None  # this is the only way into an ImageJ stack over 4 GB
+    start = series.dataoffset + number * page.nbytes
+    pixels = tiff.filehandle.read_array(tiff.byteorder + page.dtype.char, page.size, start)
+    return _as_shown(pixels.reshape(page.shape), page)
+
+
+def _as_shown(pixels: Array, page: tifffile.TiffPage) -> Array:
+    """Grey, or with the colours last. ImageJ's palettes only tint what was measured."""
+    if page.axes.startswith("S"):
+        return np.moveaxis(pixels, 0, -1)
+    if pixels.dtype == bool:
+        pixels = pixels * np.uint8(255)
+    if page.parent.is_imagej or pixels.dtype.kind != "u":
+        return pixels
+    if page.photometric == tifffile.PHOTOMETRIC.PALETTE and page.colormap is not None:
+        colours = page.colormap.T
+        return np.asarray((colours >> 8 if colours.max() > 255 else colours).astype("u1")[pixels])
+    return ~pixels if page.photometric == tifffile.PHOTOMETRIC.MINISWHITE else pixels
+
+
+def _check_page(page: tifffile.TiffPage) -> None:
+    check_size(page.imagewidth, page.imagelength, 1)
+    if page.tilewidth > max(_USUAL_TILE_PX, 2 * page.imagewidth) or page.tilelength > max(
+        _USUAL_TILE_PX, 2 * page.imagelength
+    ):
+        raise InputError(
+            f"its tiles of {page.tilewidth}×{page.tilelength} pixels are far larger than its "
+            "frames. Save it again without tiles."
+        )
+    if page.samplesperpixel > 4 or max(page.imagedepth, page.tiledepth) > 1 or page.dtype is None:
+        raise InputError("its pixel format is not supported. Save it as a grey or RGB stack.")
+    if page.compression not in tifffile.TIFF.DECOMPRESSORS:
+        name = getattr(page.compression, "name", page.compression)
+        raise InputError(f"its compression, {name}, is not supported. Save it uncompressed.")
+
+
+def _check_chain(tiff: tifffile.TiffFile) -> None:
     """Of a damaged file, tifffile gives what it can, and raises nothing."""
     tiff.filehandle.seek(tiff.pages.next_page_offset or 0)
-    dangling = any(tiff.filehandle.read(tiff.tiff.offsetsize))
-    series = tiff.series[0]
+    if any(tiff.filehandle.read(tiff.tiff.offsetsize)):
+        raise truncated()
+
+
+def _check_complete(tiff: tifffile.TiffFile, series: tifffile.TiffPageSeries) -> None:
     if series.dataoffset is not None:
         end = series.dataoffset + series.nbytes
     elif (last := series.pages[-1]) is not None:
         end = max(map(sum, zip(last.dataoffsets, last.databytecounts, strict=True)))
     else:
         end = 0
-    promised = (tiff.imagej_metadata or {}).get("images", 0) * series.keyframe.size
-    if dangling or end > tiff.filehandle.size or promised > series.size:
+    promised = 0 if tiff.is_ome else (tiff.imagej_metadata or {}).get("images", 0)
+    if end > tiff.filehandle.size or promised > _planes_in(series):
         raise truncated()
-    if tiff.is_ome and (
-        series.kind != "ome" or (series.dataoffset is None and None in series.pages)
-    ):
-        raise InputError("some of its frames are missing or in other files. Save it as one file.")
+    if tiff.is_ome and series.dataoffset is None and None in series.pages:
+        raise _incomplete()
 
 
-def _imagej(tiff: tifffile.TiffFile, facts: dict[str, Any]) -> tuple[None, float, float | None]:
-    """ImageJ's `fps` is only its animation's. Without `tunit` the unit is seconds."""
-    interval_s = facts.get("finterval", 0) * _SECONDS.get(facts.get("tunit", "sec"), 0)
-    per_unit = tiff.pages.first.resolution[0]
-    return None, interval_s, _MICRONS.get(facts.get("unit", ""), 0) / (per_unit or 1) or None
-
-
-def _ome(tiff: tifffile.TiffFile) -> tuple[Array, float, float | None]:
-    pixels = ElementTree.fromstring(tiff.ome_metadata or "").findall(".//{*}Pixels")[0]
-
-    def seconds(element: ElementTree.Element, name: str) -> float:
-        return float(element.get(name, 0)) * _SECONDS.get(element.get(f"{name}Unit", "s"), 0)
-
-    planes = sorted(pixels.findall("{*}Plane"), key=lambda plane: int(plane.get("TheT", 0)))
-    unit = _MICRONS.get(pixels.get("PhysicalSizeXUnit", "µm"), 0)
-    return (
-        np.array([seconds(plane, "DeltaT") for plane in planes]),
-        seconds(pixels, "TimeIncrement"),
-        float(pixels.get("PhysicalSizeX", 0)) * unit or None,
-    )
+def _incomplete() -> InputError:
+    return InputError("some of its frames are missing or in other files. Save it as one file.")
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[tifffile.TiffFile]:
+def _opened(path: Path, name: str = "") -> Iterator[tifffile.TiffFile]:
     """With every format that names companion files held to this one."""
     with parsing("TIFF"), BoundedFile(path) as file:
 
@@ -128,7 +232,8 @@ def _opened(path: Path) -> Iterator[tifffile.TiffFile]:
             )
 
         tiff = parse("stack.tif")
-        # Micro-Manager's OME refers to its own file by a name, which users and uploads change.
-        if tiff.is_ome and (own := re.search('FileName="([^"]*)"', tiff.ome_metadata or "")):
-            tiff = parse(unescape(own[1]))
+        # Micro-Manager's OME refers to its own file by a name, which users may have changed.
+        xml = tiff.ome_metadata or ""
+        if names := list(map(unescape, re.findall('FileName="([^"]*)"', xml))):
+            tiff = parse(name if name in names else names[0])
         yield tiff
