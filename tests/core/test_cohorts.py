@@ -47,6 +47,7 @@ def test_sheets_as_people_save_them_give_the_same_cohort(read, text):
         (",v/a.cine,normal", "patient is empty"),
         ("1,v/a.cine,normal,200,5", "more cells"),
         ('1,v/a.cine,normal,"1,000"', "thousands"),
+        ("P-1,v/a.cine,normal\np\u20131,v/b.cine,normal", "looks like 'P-1' above"),
         ('1,v/a.cine,"normal\n2,v/b.cine,normal', "line 2: a quotation mark"),
         ('1,v/a.cine,"normal\n2,v/b.cine,normal"', "line 2: a quotation mark"),
         ('1,v/a.cine,"normal\n2,v,"normal"', "line 2: a quotation mark"),

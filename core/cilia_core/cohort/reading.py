@@ -1,5 +1,6 @@
 """A cohort: patients and their videos, from a sheet or a folder of patient folders."""
 
+import re
 import unicodedata
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,6 +14,8 @@ from cilia_core.video.sources import Source, VideoOptions
 from cilia_core.vocabulary import Label, Sample
 
 _COLUMNS = "patient", "video", "fps", "pixel_size", "temperature", "sample", "label"
+_TYPOGRAPHY = str.maketrans("\u2018\u2019\u201c\u201d\u2010\u2013\u2014\u2212", "''\"\"----")
+_COLOUR_CODE = re.compile(r"\x1b\[[\d;]*m")
 _SAMPLES = {
     "fresh": Sample.FRESH,
     **dict.fromkeys(("cultured", "culture", "ali", "ali culture"), Sample.CULTURED),
@@ -87,12 +90,18 @@ def _from_sheet(path: Path, options: VideoOptions, labelled: bool) -> Cohort:
     table = read_table(path, ["patient", "video"])
     patients: dict[str, Patient] = {}
     facts: dict[tuple[str, str], object] = {}
+    spellings: dict[str, str] = {}
     owners: dict[Path, Row] = {}
     for row in table.rows:
         name = unicodedata.normalize("NFC", row.text("patient"))
+        if (other := spellings.setdefault(_outline(name), name)) != name:
+            raise row.error(
+                f"the ID {name!r} looks like {other!r} above. Write them alike if they are one "
+                "patient's, and otherwise more distinctly."
+            )
         patient = patients.setdefault(name, Patient(name))
         label, temperature_c = _label(row) if labelled else None, row.number("temperature")
-        sample = _SAMPLES.get(sample_text := row.text("sample").casefold())
+        sample = _SAMPLES.get(sample_text := _outline(row.text("sample")))
         said = {
             "label": label,
             "temperature": temperature_c,
@@ -121,9 +130,16 @@ def _from_sheet(path: Path, options: VideoOptions, labelled: bool) -> Cohort:
     for column, heading in table.headings.items():
         if column not in _COLUMNS:
             ignored.append(Ignored(f"column {heading}", "not a column that Cilia reads"))
-    if unknown := {row.text("sample").casefold() for row in table.rows} - {"", *_SAMPLES}:
+    if unknown := {_outline(row.text("sample")) for row in table.rows} - {"", *_SAMPLES}:
         ignored.append(Ignored(f"sample {min(unknown)}", "neither fresh nor cultured"))
     return Cohort(list(patients.values()), ignored)
+
+
+def _outline(text: str) -> str:
+    """The same for texts that differ only in case, invisible characters or typography."""
+    plain = unicodedata.normalize("NFKC", text).casefold().translate(_TYPOGRAPHY)
+    visible = "".join(filter(str.isprintable, " ".join(_COLOUR_CODE.sub("", plain).split())))
+    return visible.rstrip(". ")
 
 
 def _videos_of(row: Row, options: VideoOptions) -> Found:
