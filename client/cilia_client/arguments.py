@@ -24,10 +24,14 @@ Videos = StrPath | Array | Iterable[StrPath | Array]
 Choice = TypeVar("Choice", bound=StrEnum)
 
 
+def listed_videos(videos: Videos) -> list[StrPath | Array]:
+    with _expecting("paths", "paths, or NumPy arrays of (frames, height, width)"):
+        return [videos] if isinstance(videos, str | os.PathLike | np.ndarray) else list(videos)
+
+
 def videos_of(videos: Videos, options: VideoOptions) -> Found:
     """The videos at the paths, and then the arrays, which are named by their number."""
-    with _expecting("paths", "paths, or NumPy arrays of (frames, height, width)"):
-        listed = [videos] if isinstance(videos, str | os.PathLike | np.ndarray) else list(videos)
+    listed = listed_videos(videos)
     arrays = [video for video in listed if isinstance(video, np.ndarray)]
     paths = [path_of("paths", video) for video in listed if not isinstance(video, np.ndarray)]
     found = find(paths, **options).complete()

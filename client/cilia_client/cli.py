@@ -78,6 +78,36 @@ def analyze(
 
 @app.command()
 @with_blocks
+def field(
+    *,
+    paths: Annotated[
+        list[Path],
+        typer.Argument(metavar="PATH...|SHEET", help="Videos or folders, or a sheet of wells."),
+    ],
+    videos: options.OfVideos,
+    roi: Annotated[
+        list[str] | None,
+        typer.Option(metavar="X,Y,W,H", help="A box to measure as well; repeatable."),
+    ] = None,
+    as_json: options.AsJson = False,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Write a page, tables and maps here.")
+    ] = None,
+    backend: options.Backend,
+    tls: CallerTls,
+) -> None:
+    """Measure what beats in the whole field, as of a culture from above. It gives no verdict."""
+    from cilia_reports.field.folder import field_json
+    from cilia_reports.field.terminal import field_text
+
+    given = videos.given() | VideoOptions(rois=list(map(options.parse_roi, roi or [])))
+    with reporting_errors(), _progress_line() as show, backend.connect(tls) as client:
+        report = client.field(paths, **given, out=out, on_progress=show)
+    typer.echo(field_json(report) if as_json else field_text(report))
+
+
+@app.command()
+@with_blocks
 def batch(
     *,
     cohort: Annotated[

@@ -5,17 +5,21 @@ from contextlib import closing, contextmanager
 from typing import Any, Literal, Protocol, Self, overload
 
 from cilia.v1.evidence_pb2 import Evidence
-from cilia.v1.gateway_pb2 import AnalyzeOptions, AnalyzeResponse, Progress
+from cilia.v1.experiment_pb2 import FieldReport
+from cilia.v1.gateway_pb2 import AnalyzeOptions, AnalyzeResponse, MeasureFieldResponse, Progress
 from cilia.v1.report_pb2 import Provenance, Report
 from cilia_client import arguments
 from cilia_client.arguments import StrPath, Videos
+from cilia_client.fields import FieldAnalysis, experiment_of, measure_experiment
 from cilia_client.results import Analysis
 from cilia_core.cohort.identity import check_patient
 from cilia_core.errors import CiliaError, InputError, ServiceError, explaining_os_errors
 from cilia_core.rpc.security import Security
 from cilia_core.video.collecting import Ignored
+from cilia_core.video.readers import open_timed_video
 from cilia_core.video.sources import Roi, Source, VideoOptions, unchanged
 from cilia_core.vocabulary import Device
+from cilia_reports.field.folder import MEMBERS, check_folder, write_folder
 from cilia_reports.folder import FOR_THE_RECORD, Format, ReportFolder, check_installed
 from cilia_reports.identity import Identity, find_record
 
@@ -28,6 +32,8 @@ class Gateway(Protocol):
     def analyze(
         self, sources: Sequence[Source], options: AnalyzeOptions
     ) -> Generator[AnalyzeResponse]: ...
+
+    def measure_fields(self, sources: Sequence[Source]) -> Iterable[MeasureFieldResponse]: ...
 
     def describe(self) -> Provenance: ...
 
@@ -162,6 +168,57 @@ class Client:
             if folder:
                 folder.write(report, evidence, record)
         return Analysis(report, evidence)
+
+    @overload
+    def field(
+        self, paths: Videos, fps: float | None = None, *, maps: Literal[True], **options: Any
+    ) -> FieldAnalysis: ...
+
+    @overload
+    def field(self, paths: Videos, fps: float | None = None, **options: Any) -> FieldReport: ...
+
+    def field(  # type: ignore[misc]
+        self,
+        paths: Videos,
+        fps: float | None = None,
+        *,
+        pixel_size_um: float | None = None,
+        start_s: float | None = None,
+        duration_s: float | None = None,
+        channel: str | int | None = None,
+        rois: Sequence[Roi] = (),
+        out: StrPath | None = None,
+        maps: bool = False,
+        on_progress: OnProgress = lambda _: None,
+    ) -> FieldReport | FieldAnalysis:
+        """What beats in the whole field of each video; with `maps`, a FieldAnalysis that has those.
+
+        `paths` are as for `analyze`, or one sheet of an experiment. `rois` are boxes to measure as
+        well, in every video. With `out`, that folder gets field.json, a page, tables and maps.
+        """
+        given = VideoOptions(
+            fps=fps,
+            pixel_size_um=pixel_size_um,
+            start_s=start_s,
+            duration_s=duration_s,
+            channel=None if channel is None else str(channel),
+        )
+        folder = None if out is None else arguments.path_of("out", out)
+        with self._working():
+            experiment = experiment_of(paths, given, rois)
+            if folder:
+                check_folder(folder, [source.name for source in experiment.sources])
+            for source in experiment.sources:
+                open_timed_video(source)  # a bad file fails before any work is done
+            analysis = measure_experiment(experiment, self._gateway.measure_fields, on_progress)
+            for stray in experiment.ignored:
+                if not (
+                    stray.path and (stray.path == folder or MEMBERS.fullmatch(stray.path.name))
+                ):
+                    analysis.report.ignored.add(name=stray.name, reason=stray.reason)
+            if folder:
+                write_folder(folder, *analysis)
+        return analysis if maps else analysis.report
 
     def describe(self) -> Provenance:
         """The version, bundle and device that would produce a Report now."""

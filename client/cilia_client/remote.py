@@ -2,13 +2,16 @@
 
 import random
 import time
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
+from typing import Any
 
 from cilia.v1.gateway_pb2 import (
     AnalyzeOptions,
     AnalyzeRequest,
     AnalyzeResponse,
     DescribeRequest,
+    MeasureFieldRequest,
+    MeasureFieldResponse,
     Progress,
     VideoHeader,
 )
@@ -41,7 +44,7 @@ class RemoteGateway:
             yield AnalyzeResponse(progress=Progress(videos=len(sources), stage="upload"))
             results = []  # held back, so that a second attempt does not repeat them
             try:
-                for event in self._attempt(sources, options, retries.call):
+                for event in self._attempt(self._stub.Analyze, sources, options, retries.call):
                     if event.HasField("progress"):
                         yield event
                     else:
@@ -51,6 +54,17 @@ class RemoteGateway:
             else:
                 yield from results
                 return
+
+    def measure_fields(self, sources: Sequence[Source]) -> list[MeasureFieldResponse]:
+        def start(steps: Iterator[AnalyzeRequest], *settings: Any) -> Any:
+            return self._stub.MeasureField((MeasureFieldRequest(step=s) for s in steps), *settings)
+
+        retries = _Retries(self._timeout_s)
+        while True:
+            try:
+                return list(self._attempt(start, sources, AnalyzeOptions(), retries.call))
+            except Transient as error:
+                retries.pause_or_raise(error)
 
     def describe(self) -> Provenance:
         retries = _Retries(self._timeout_s)
@@ -68,8 +82,13 @@ class RemoteGateway:
         self._connection.channel.close()
 
     def _attempt(
-        self, sources: Sequence[Source], options: AnalyzeOptions, call: Call
-    ) -> Iterator[AnalyzeResponse]:
+        self,
+        start: Callable[..., Any],
+        sources: Sequence[Source],
+        options: AnalyzeOptions,
+        call: Call,
+    ) -> Iterator[Any]:
+        """The responses of a method that takes an upload."""
         unreadable: list[OSError] = []
 
         def requests() -> Iterator[AnalyzeRequest]:
@@ -81,9 +100,7 @@ class RemoteGateway:
                 unreadable.append(error)
                 yield AnalyzeRequest()
 
-        events = self._stub.Analyze(
-            requests(), call.remaining_s, self._connection.metadata(call.id)
-        )
+        events = start(requests(), call.remaining_s, self._connection.metadata(call.id))
         try:
             with self._connection.calling():
                 yield from events

@@ -15,7 +15,7 @@ from cilia_reports import pictures, wording
 REPLAY_FPS = 20
 
 
-def to_html(report: Report, evidence: Sequence[Evidence]) -> str:
+def render(template: str, **values: object) -> str:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "."),
         autoescape=True,
@@ -24,7 +24,12 @@ def to_html(report: Report, evidence: Sequence[Evidence]) -> str:
         lstrip_blocks=True,
     )
     environment.filters |= {"src": _src, "image": unpack, "stack": unpack_stack, "curve": _curve}
-    return environment.get_template("report.html.jinja").render(
+    return environment.get_template(template).render(values)
+
+
+def to_html(report: Report, evidence: Sequence[Evidence]) -> str:
+    return render(
+        "report.html.jinja",
         report=report,
         by_video=pictures.by_video(report.videos, evidence),
         say=wording,

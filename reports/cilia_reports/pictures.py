@@ -50,12 +50,7 @@ class Pictures:
         return whole
 
     def frequency_range_hz(self) -> tuple[int, int] | None:
-        maps = [unpack(tile.map) for tile in self.overview.frequencies]
-        if not (measured := np.concatenate([[], *(m[np.isfinite(m)] for m in maps)])).size:
-            return None
-        low, high = np.percentile(measured, (2, 98))
-        slack = max(0, _MIN_SPAN_HZ - (high - low)) / 2
-        return max(0, math.floor(low - slack)), math.ceil(high + slack)
+        return scale_ends_hz([unpack(tile.map) for tile in self.overview.frequencies])
 
     def with_regions(self) -> Array:
         image = self._over_key_frame(self.mask_layer())
@@ -81,7 +76,7 @@ class Pictures:
 
     def frequency_layer(self, low_hz: float, high_hz: float) -> Array:
         hz = self.frequency_map(self._zoom)
-        colours = _coloured((np.nan_to_num(hz) - low_hz) / (high_hz - low_hz))
+        colours = coloured((np.nan_to_num(hz) - low_hz) / (high_hz - low_hz))
         return np.dstack([colours, np.uint8(255) * np.isfinite(hz)])
 
     @property
@@ -110,8 +105,17 @@ def by_video(videos: Sequence[VideoResult], evidence: Sequence[Evidence]) -> dic
     return found
 
 
+def scale_ends_hz(maps: Sequence[Array]) -> tuple[int, int] | None:
+    """The ends of a colour scale for the bulk of some frequency maps; None if they are all NaN."""
+    if not (measured := np.concatenate([[], *(m[np.isfinite(m)] for m in maps)])).size:
+        return None
+    low, high = np.percentile(measured, (2, 98))
+    slack = max(0, _MIN_SPAN_HZ - (high - low)) / 2
+    return max(0, math.floor(low - slack)), math.ceil(high + slack)
+
+
 def colour_bar() -> Array:
-    return _coloured(np.linspace(0, 1, 256)[None])
+    return coloured(np.linspace(0, 1, 256)[None])
 
 
 def jpeg(image: Array) -> bytes:
@@ -122,5 +126,5 @@ def png(image: Array) -> bytes:
     return cv2.imencode(".png", image)[1].tobytes()
 
 
-def _coloured(shares: Array) -> Array:
+def coloured(shares: Array) -> Array:
     return cv2.applyColorMap(np.asarray(255 * shares.clip(0, 1), np.uint8), cv2.COLORMAP_VIRIDIS)

@@ -32,7 +32,7 @@ def to_tables(reports: Sequence[Report]) -> Iterator[tuple[str, bytes]]:
 def to_csv(rows: Iterable[Row], columns: Iterable[str]) -> bytes:
     text = io.StringIO()
     table = csv.DictWriter(text, list(columns))
-    table.writeheader()
+    table.writerow({name: _cell(name) for name in table.fieldnames})  # a user may name columns
     table.writerows({name: _cell(value) for name, value in row.items()} for row in rows)
     return text.getvalue().encode("utf-8-sig")  # without the mark, Excel garbles accents
 

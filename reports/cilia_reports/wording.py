@@ -1,5 +1,6 @@
 """How every format words a Report's numbers."""
 
+from cilia.v1.experiment_pb2 import FieldReport, FieldVideo
 from cilia.v1.image_pb2 import Box
 from cilia.v1.report_pb2 import Report, VideoResult
 from cilia_core.measures import MEASURES, Measure, Result
@@ -83,7 +84,7 @@ def remarks(result: Report | VideoResult) -> list[str]:
     return [about, *(finding.message for finding in result.findings), *edits(result)]
 
 
-def recording(video: VideoResult) -> str:
+def recording(video: VideoResult | FieldVideo) -> str:
     size = f", {video.pixel_size_um:.3g} µm a pixel" if video.pixel_size_um else ""
     return (
         f"{video.width}×{video.height}{size}, {video.fps:.5g} fps ({video.fps_source}), "
@@ -91,7 +92,7 @@ def recording(video: VideoResult) -> str:
     )
 
 
-def software(report: Report) -> str:
+def software(report: Report | FieldReport) -> str:
     made = report.provenance
     return f"Cilia {made.version}, bundle {made.bundle.id}, on {', '.join(made.devices)}."
 

@@ -12,7 +12,7 @@ from cilia_imaging.field.tiles import BLOCK
 from cilia_motion.field.spectra import FOLDER, GRAPH, graph_inputs
 from cilia_training.export import checked_files, trace
 
-OUTPUTS = "steady", "own", "near", "wide", "floor", "tissue"
+OUTPUTS = "own", "near", "wide", "floor", "tissue"
 
 
 class FieldSpectra(nn.Module):
@@ -29,24 +29,25 @@ class FieldSpectra(nn.Module):
         across: Tensor,
     ) -> tuple[Tensor, ...]:
         """`graph_inputs` makes the inputs, and `Spectra` describes the outputs."""
-        _, rows, _, columns, _ = changes.shape
-        motion = changes.permute(1, 3, 0, 2, 4).flatten(3) @ modes.transpose(2, 3)
-        explained = torch.unflatten(motion @ modes, 3, (BLOCK, BLOCK)).permute(2, 0, 3, 1, 4)
-        steady = (changes - explained).flatten(1)
-
-        def power(traces: Tensor) -> Tensor:
-            real, imaginary = cosines @ traces, sines @ traces
-            return real * real + imaginary * imaginary
-
-        shape = -1, rows * BLOCK, columns * BLOCK
-        own = power(steady).reshape(shape)
+        real, real_tissue = _less_tissue(changes, cosines, modes)
+        imaginary, imaginary_tissue = _less_tissue(changes, sines, modes)
+        own = real * real + imaginary * imaginary
         # As banded matrices, pooling takes a tenth of the time that the runtime's own does.
         near, wide = (down[size] @ own @ across[size].T for size in (0, 1))
         # A geometric mean over the frequencies is hardly raised by a few peaks.
         white = torch.exp(torch.log(wide + 1e-20).mean(dim=0, keepdim=True))
-        drift = (slower @ wide.flatten(1)).reshape(shape)
-        tissue = power(motion).sum(dim=3).permute(2, 0, 1) / BLOCK**2
-        return steady.reshape(shape), own, near, wide, torch.maximum(white, drift), tissue
+        drift = (slower @ wide.flatten(1)).reshape(wide.shape)
+        return own, near, wide, torch.maximum(white, drift), real_tissue + imaginary_tissue
+
+
+def _less_tissue(changes: Tensor, waves: Tensor, modes: Tensor) -> tuple[Tensor, Tensor]:
+    """Each bin's coefficients less their fit to the modes, and the fit's power in each block."""
+    _, rows, _, columns, _ = changes.shape
+    whole = (waves @ changes.flatten(1)).reshape(-1, rows, BLOCK, columns, BLOCK)
+    motion = whole.permute(1, 3, 0, 2, 4).flatten(3) @ modes.transpose(2, 3)
+    explained = torch.unflatten(motion @ modes, 3, (BLOCK, BLOCK)).permute(2, 0, 3, 1, 4)
+    left = (whole - explained).reshape(-1, rows * BLOCK, columns * BLOCK)
+    return left, (motion * motion).sum(dim=3).permute(2, 0, 1) / BLOCK**2
 
 
 def example_inputs() -> dict[str, Array]:

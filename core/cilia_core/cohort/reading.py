@@ -117,7 +117,7 @@ def _from_sheet(path: Path, options: VideoOptions, labelled: bool) -> Cohort:
         if temperature_c is not None:
             patient.temperature_c = temperature_c
 
-        found = _videos_of(row, options)
+        found = videos_of_row(row, options)
         for source in found.sources:
             if (first := owners.setdefault(real_path(source.parts[0].path), row)) is not row:
                 raise row.error(f"{source.name} is already on {first.place}. Remove one.")
@@ -142,7 +142,7 @@ def _outline(text: str) -> str:
     return visible.rstrip(". ")
 
 
-def _videos_of(row: Row, options: VideoOptions) -> Found:
+def videos_of_row(row: Row, options: VideoOptions) -> Found:
     own = options.copy()
     if (fps := row.number("fps")) is not None:
         own["fps"] = fps

@@ -42,6 +42,8 @@ DOCUMENT_SUFFIXES = _suffixes(
 )
 OUR_IMAGES = re.compile(r"video-\d+-((mask|frequency)\.tif|overlay\.dcm)|report\.(sr|pdf)\.dcm")
 """What a report folder holds that could be taken for a video."""
+FIELD_MAPS = re.compile(r"field-\d+-(frequency|activity)\.tif")
+"""The same for the results of `cilia-client field`."""
 
 _RECORDING = "|".join(map(re.escape, sorted(VIDEO_SUFFIXES | IMAGE_SUFFIXES)))
 _IN_PROGRESS = r"\.(part|partial|filepart|crdownload|download|opdownload)"

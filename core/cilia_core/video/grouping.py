@@ -102,7 +102,7 @@ def with_header(video: Part, headers: Sequence[Part]) -> tuple[Part, ...]:
 def _why_ignored(file: Part) -> str | None:
     if _SYSTEM_FILE.fullmatch(file.name):
         return "a system file"
-    if formats.OUR_IMAGES.fullmatch(file.name):
+    if formats.OUR_IMAGES.fullmatch(file.name) or formats.FIELD_MAPS.fullmatch(file.name):
         return "one of Cilia's results"
     unfinished = formats.UNFINISHED.fullmatch(file.name)
     suffix = PurePosixPath(file.stem).suffix.lower() if unfinished else file.suffix

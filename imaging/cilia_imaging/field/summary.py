@@ -21,6 +21,8 @@ from cilia_core.arrays import Array, stretch
 from cilia_core.rpc.wire import pack, unpack, unpack_stack
 from cilia_core.video.sources import Roi
 from cilia_imaging.field.fourier import frequency_limits, typical_hz
+from cilia_imaging.field.particles import TimeLapse
+from cilia_imaging.field.steadying import Steadied
 from cilia_imaging.field.tiles import MAX_OFFSET, Area, box_area
 from cilia_imaging.field.waves import coherence_length, find_wave
 from cilia_imaging.field.windows import Window
@@ -32,6 +34,8 @@ _MIN_FOLLOWED_SHARE, _MIN_FOLLOWED = 0.2, 100
 _MIN_ORDER = 0.3
 """Axes or velocities that agree less than this have no common direction."""
 _MIN_SIGHTINGS, _MAX_SIGHTINGS = 6, 100_000
+_SLOW_BINS_S = 5
+"""A slower particle overlaps itself for much of a window, and is better seen in the time lapse."""
 
 
 @dataclass
@@ -90,7 +94,7 @@ class _BoxSums:
 class FieldSums:
     """Takes the windows of one video in order, and then gives its Field and its maps."""
 
-    def __init__(self, first: Window, bin_px: int, rois: Sequence[Roi]) -> None:
+    def __init__(self, first: Window, duration_s: float, bin_px: int, rois: Sequence[Roi]) -> None:
         self._bin_px = bin_px
         self._limits_hz = frequency_limits(len(first.frames), first.fps)
         self._picture = (255 * stretch(first.frames.mean(axis=0))).round().astype(np.uint8)
@@ -103,11 +107,15 @@ class FieldSums:
         self._followed = self._circling = 0
         self._axes = 0j
         self._velocities = np.zeros(0, np.complex64)
+        self._lapse = TimeLapse(first.start_s, duration_s)
 
     def add(
-        self, window: Window, in_view: Array, tiles: Sequence[tuple[Area, FieldTileResult]]
+        self, window: Window, steadied: Steadied, tiles: Sequence[tuple[Area, FieldTileResult]]
     ) -> None:
-        map_hz = np.empty(self._picture.shape, np.float32)
+        # Each window is held still on its own, so a field that moves ends the time lapse.
+        if not len(steadied.path):
+            self._lapse.add(steadied.frames, window.fps, window.start_s)
+        map_hz, in_view = np.empty(self._picture.shape, np.float32), steadied.in_view
         strong = max(result.strong for _, result in tiles)
         for area, result in tiles:
             echo = unpack(result.outshone_by) < strong
@@ -199,10 +207,16 @@ class FieldSums:
         return measured
 
     def _transport(self) -> Field:
-        if len(self._velocities) < _MIN_SIGHTINGS * math.sqrt(len(self._times_s)):
+        velocities = self._velocities
+        seen = len(velocities) >= _MIN_SIGHTINGS * math.sqrt(len(self._times_s))
+        if len(self._times_s) > 1 and (not seen or np.median(np.abs(velocities)) < _SLOW_BINS_S):
+            slow = self._lapse.velocities() @ [1, 1j]
+            if len(slow) >= _MIN_SIGHTINGS:
+                velocities, seen = slow, True
+        if not seen:
             return Field()
-        speeds = np.abs(self._velocities)
+        speeds = np.abs(velocities)
         measured = Field(transport_speed_px_s=float(np.median(speeds)) * self._bin_px)
-        if abs(heading := complex(np.mean(self._velocities / speeds))) >= _MIN_ORDER:
+        if abs(heading := complex(np.mean(velocities / speeds))) >= _MIN_ORDER:
             measured.transport_direction_deg = math.degrees(cmath.phase(heading)) % 360
         return measured

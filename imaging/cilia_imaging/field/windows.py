@@ -15,6 +15,7 @@ from cilia_core.errors import InputError
 from cilia_core.pool import Spread
 from cilia_core.rpc.calls import checkpoint
 from cilia_core.video import Video
+from cilia_core.video.sources import Source
 from cilia_core.vocabulary import FpsSource
 from cilia_imaging.field.overlays import clock_pixels, sample_numbers
 from cilia_imaging.field.tiles import MIN_FPS, MIN_FRAMES
@@ -54,6 +55,20 @@ def bin_px(video: Video) -> int:
     return 2 if video.width * video.height <= _SMALL_FRAME_PX else 4
 
 
+def chosen_frames(source: Source, video: Video) -> range:
+    """The evenly spaced frames that the user's start and duration leave."""
+    assert video.fps is not None
+    fps, start_s, duration_s = video.fps, source.start_s or 0, source.duration_s or math.inf
+    first = max(video.regular.start, round(start_s * fps))
+    stop = round(min(video.regular.stop, (start_s + duration_s) * fps))
+    if first >= stop:
+        raise InputError(
+            f"{source.name}: it has evenly spaced frames only from {video.regular.start / fps:.3g} "
+            f"to {video.regular.stop / fps:.3g} s. Choose --start and --duration within that."
+        )
+    return range(first, stop)
+
+
 def check_length(video: Video, numbers: range) -> None:
     """Refuse frames that are too few or too far apart to show a beat."""
     assert video.fps is not None
@@ -84,6 +99,7 @@ def read_windows(video: Video, numbers: range, spread: Spread = map) -> Iterator
         if clock is None:
             clock = _clock_bins(samples, bin_px(video))
         yield Window(stack, fps, start_s + first / fps, clock)
+        del stack
 
 
 def _bin(frame: Array, side_px: int) -> Array:
@@ -145,8 +161,9 @@ def _overlapping(frames: Iterator[Array], fps: float) -> Iterator[tuple[int, Arr
         yield 0, np.stack(opening)
         return
     latest: deque[Array] = deque(maxlen=length)
-    frames, first, hop = chain(opening, frames), 0, length // 2
-    del opening
+    # Frames leave the opening as they are taken, so that they can be freed.
+    frames = chain((opening.pop(0) for _ in range(len(opening))), frames)
+    first, hop = 0, length // 2
     for first, frame in enumerate(frames, 1 - length):
         latest.append(frame)
         if first >= 0 and first % hop == 0:

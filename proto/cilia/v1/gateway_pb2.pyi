@@ -4,6 +4,8 @@ isort:skip_file
 """
 
 from cilia.v1 import evidence_pb2 as _evidence_pb2
+from cilia.v1 import experiment_pb2 as _experiment_pb2
+from cilia.v1 import field_pb2 as _field_pb2
 from cilia.v1 import image_pb2 as _image_pb2
 from cilia.v1 import report_pb2 as _report_pb2
 from collections import abc as _abc
@@ -284,3 +286,63 @@ class Progress(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Progress: _TypeAlias = Progress  # noqa: Y015
+
+@_typing.final
+class MeasureFieldRequest(_message.Message):
+    """One step of an upload for MeasureField."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    STEP_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def step(self) -> Global___AnalyzeRequest:
+        """The step. A header's `rois` are the boxes to measure beside the whole field."""
+
+    def __init__(
+        self,
+        *,
+        step: Global___AnalyzeRequest | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["step", b"step"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["step", b"step"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___MeasureFieldRequest: _TypeAlias = MeasureFieldRequest  # noqa: Y015
+
+@_typing.final
+class MeasureFieldResponse(_message.Message):
+    """The whole field of one video."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    VIDEO_FIELD_NUMBER: _builtins.int
+    MAPS_FIELD_NUMBER: _builtins.int
+    PROVENANCE_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def video(self) -> _experiment_pb2.FieldVideo:
+        """The result, less the columns of a sheet, which only the caller knows."""
+
+    @_builtins.property
+    def maps(self) -> _field_pb2.FieldMaps:
+        """Its pictures. They pass gRPC's default limit of 4 MB for frames of over 7 million pixels."""
+
+    @_builtins.property
+    def provenance(self) -> _report_pb2.Provenance:
+        """What produced it."""
+
+    def __init__(
+        self,
+        *,
+        video: _experiment_pb2.FieldVideo | None = ...,
+        maps: _field_pb2.FieldMaps | None = ...,
+        provenance: _report_pb2.Provenance | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["maps", b"maps", "provenance", b"provenance", "video", b"video"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["maps", b"maps", "provenance", b"provenance", "video", b"video"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___MeasureFieldResponse: _TypeAlias = MeasureFieldResponse  # noqa: Y015

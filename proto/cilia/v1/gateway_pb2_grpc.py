@@ -40,6 +40,11 @@ class GatewayServiceStub:
                 request_serializer=cilia_dot_v1_dot_gateway__pb2.AnalyzeRequest.SerializeToString,
                 response_deserializer=cilia_dot_v1_dot_gateway__pb2.AnalyzeResponse.FromString,
                 _registered_method=True)
+        self.MeasureField = channel.stream_stream(
+                '/cilia.v1.GatewayService/MeasureField',
+                request_serializer=cilia_dot_v1_dot_gateway__pb2.MeasureFieldRequest.SerializeToString,
+                response_deserializer=cilia_dot_v1_dot_gateway__pb2.MeasureFieldResponse.FromString,
+                _registered_method=True)
         self.Describe = channel.unary_unary(
                 '/cilia.v1.GatewayService/Describe',
                 request_serializer=cilia_dot_v1_dot_gateway__pb2.DescribeRequest.SerializeToString,
@@ -60,6 +65,14 @@ class GatewayServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def MeasureField(self, request_iterator, context):
+        """Measures the whole field of each video, and gives no verdict. The upload is as for Analyze,
+        whose options mean nothing here. One response comes back for each video.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def Describe(self, request, context):
         """Says what would produce a Report now.
         """
@@ -74,6 +87,11 @@ def add_GatewayServiceServicer_to_server(servicer, server):
                     servicer.Analyze,
                     request_deserializer=cilia_dot_v1_dot_gateway__pb2.AnalyzeRequest.FromString,
                     response_serializer=cilia_dot_v1_dot_gateway__pb2.AnalyzeResponse.SerializeToString,
+            ),
+            'MeasureField': grpc.stream_stream_rpc_method_handler(
+                    servicer.MeasureField,
+                    request_deserializer=cilia_dot_v1_dot_gateway__pb2.MeasureFieldRequest.FromString,
+                    response_serializer=cilia_dot_v1_dot_gateway__pb2.MeasureFieldResponse.SerializeToString,
             ),
             'Describe': grpc.unary_unary_rpc_method_handler(
                     servicer.Describe,
@@ -109,6 +127,33 @@ class GatewayService:
             '/cilia.v1.GatewayService/Analyze',
             cilia_dot_v1_dot_gateway__pb2.AnalyzeRequest.SerializeToString,
             cilia_dot_v1_dot_gateway__pb2.AnalyzeResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def MeasureField(request_iterator,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.stream_stream(
+            request_iterator,
+            target,
+            '/cilia.v1.GatewayService/MeasureField',
+            cilia_dot_v1_dot_gateway__pb2.MeasureFieldRequest.SerializeToString,
+            cilia_dot_v1_dot_gateway__pb2.MeasureFieldResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -38,6 +38,10 @@ class GatewayServiceStub:
     and that file's `chunk`s. Close the stream; progress comes back, and last the Report.
     Input that cannot be analysed ends the call with INVALID_ARGUMENT and a message for the user.
     """
+    MeasureField: _grpc.StreamStreamMultiCallable[_gateway_pb2.MeasureFieldRequest, _gateway_pb2.MeasureFieldResponse]
+    """Measures the whole field of each video, and gives no verdict. The upload is as for Analyze,
+    whose options mean nothing here. One response comes back for each video.
+    """
     Describe: _grpc.UnaryUnaryMultiCallable[_gateway_pb2.DescribeRequest, _gateway_pb2.DescribeResponse]
     """Says what would produce a Report now."""
 
@@ -50,6 +54,10 @@ class GatewayServiceAsyncStub(GatewayServiceStub):
     """Send `options`, then for each video its `video` header, and for each of its files a `part`
     and that file's `chunk`s. Close the stream; progress comes back, and last the Report.
     Input that cannot be analysed ends the call with INVALID_ARGUMENT and a message for the user.
+    """
+    MeasureField: _aio.StreamStreamMultiCallable[_gateway_pb2.MeasureFieldRequest, _gateway_pb2.MeasureFieldResponse]  # type: ignore[assignment]
+    """Measures the whole field of each video, and gives no verdict. The upload is as for Analyze,
+    whose options mean nothing here. One response comes back for each video.
     """
     Describe: _aio.UnaryUnaryMultiCallable[_gateway_pb2.DescribeRequest, _gateway_pb2.DescribeResponse]  # type: ignore[assignment]
     """Says what would produce a Report now."""
@@ -66,6 +74,16 @@ class GatewayServiceServicer(metaclass=_abc_1.ABCMeta):
         """Send `options`, then for each video its `video` header, and for each of its files a `part`
         and that file's `chunk`s. Close the stream; progress comes back, and last the Report.
         Input that cannot be analysed ends the call with INVALID_ARGUMENT and a message for the user.
+        """
+
+    @_abc_1.abstractmethod
+    def MeasureField(
+        self,
+        request_iterator: _MaybeAsyncIterator[_gateway_pb2.MeasureFieldRequest],
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_gateway_pb2.MeasureFieldResponse], _abc.AsyncIterator[_gateway_pb2.MeasureFieldResponse]]:
+        """Measures the whole field of each video, and gives no verdict. The upload is as for Analyze,
+        whose options mean nothing here. One response comes back for each video.
         """
 
     @_abc_1.abstractmethod

@@ -1,6 +1,9 @@
 """How every format words a Field."""
 
+from cilia.v1.experiment_pb2 import FieldReport, FieldVideo
 from cilia.v1.field_pb2 import Field, FieldBox
+from cilia_reports.field.intervals import Mean
+from cilia_reports.field.wells import Comparison, Group
 
 _USUAL_MAX_HZ = 40
 """No cilia are known to beat faster, so a limit above this needs no remark."""
@@ -31,12 +34,48 @@ def field_rows(field: Field) -> list[tuple[str, str]]:
     return [*rows, ("Range", _range(field))]
 
 
+def video_rows(report: FieldReport, video: FieldVideo) -> list[tuple[str, str]]:
+    """What the sheet says of a video, and then what was measured."""
+    said = [(heading, text) for heading in report.columns if (text := video.columns.get(heading))]
+    return [*said, *field_rows(video.field)]
+
+
+def extent(report: FieldReport, comparison: Comparison) -> str:
+    counts = {
+        "video": len(report.videos),
+        "well": len({reading.well for reading in comparison.readings}),
+        "condition": len(comparison.conditions),
+        "time point": len(comparison.times),
+    }
+    told = ", ".join(_count(n, noun) for noun, n in counts.items() if n > 1 or noun == "video")
+    return f"{told}. These are measurements, and no verdict."
+
+
+def group_text(group: Group) -> str:
+    frequency = group.means.get("cbf_hz")
+    beat = f"{mean_text(frequency)} Hz" if frequency else "nothing beats"
+    active = mean_text(group.means["active_fraction"], 100)
+    return f"{_count(len(group.readings), 'well')}: {beat}, {active} % active"
+
+
+def mean_text(mean: Mean | None, factor: float = 1, sign: str = "") -> str:
+    """With its interval, where it has one."""
+    if mean is None:
+        return ""
+    value, *ends = (f"{factor * v:{sign}z.1f}" for v in (mean.value, *(mean.interval or ())))
+    return f"{value} ({' to '.join(ends)})" if ends else value
+
+
 def box_text(box: FieldBox) -> str:
     at = box.box
     found = "nothing beats there"
     if box.HasField("cbf_hz"):
         found = f"{box.cbf_hz:.1f} Hz, {box.active_fraction:.0%} active"
     return f"{at.x},{at.y} ({at.width}×{at.height}): {found}"
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'s' * (number != 1)}"
 
 
 def _frequency(field: Field) -> str:

@@ -5,7 +5,7 @@ import time
 from collections.abc import Generator, Sequence
 from dataclasses import replace
 
-from cilia.v1.gateway_pb2 import AnalyzeOptions, AnalyzeResponse, Progress
+from cilia.v1.gateway_pb2 import AnalyzeOptions, AnalyzeResponse, MeasureFieldResponse, Progress
 from cilia.v1.report_pb2 import Conditions, Provenance, Worker
 from cilia_core import __version__
 from cilia_core.cohort.identity import open_patient
@@ -14,9 +14,11 @@ from cilia_core.errors import InputError, ServiceError
 from cilia_core.limits import MAX_VIDEOS
 from cilia_core.model.calibration import QualityLimits
 from cilia_core.pool import Pool
+from cilia_core.video.readers import open_timed_video
 from cilia_core.video.sources import Source
 from cilia_core.vocabulary import Prevents, Sample
 from cilia_gateway.analysis import VideoAnalysis
+from cilia_gateway.field import field_video, frames_to_measure, measure_field
 from cilia_gateway.report import build_report
 from cilia_gateway.stages import Crew, analyse_video
 from cilia_gateway.workers import MotionAnalyzer, Segmenter
@@ -72,6 +74,18 @@ class Pipeline:
             analysis = replace(analysis, sha256=digest())
             alike[analysis.sha256] = replace(analysis, evidence=analysis.evidence[:1])
             yield analysis
+
+    def measure_fields(self, sources: Sequence[Source]) -> Generator[MeasureFieldResponse]:
+        """The whole field of each video in turn."""
+        for source in sources:
+            video = open_timed_video(source)
+            frames = frames_to_measure(source, video)
+            found = measure_field(video, frames, self._crew.motion, self._pool.map, source.rois)
+            yield MeasureFieldResponse(
+                video=field_video(source, video, frames, found.field),
+                maps=found.maps,
+                provenance=_provenance(found.workers),
+            )
 
     def describe(self) -> Provenance:
         """The bundle and device now in use."""

@@ -1,12 +1,19 @@
 """The gateway over gRPC."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import grpc
 
-from cilia.v1.gateway_pb2 import AnalyzeRequest, AnalyzeResponse, DescribeRequest, DescribeResponse
+from cilia.v1.gateway_pb2 import (
+    AnalyzeRequest,
+    AnalyzeResponse,
+    DescribeRequest,
+    DescribeResponse,
+    MeasureFieldRequest,
+    MeasureFieldResponse,
+)
 from cilia.v1.gateway_pb2_grpc import GatewayServiceServicer
 from cilia.v1.report_pb2 import Report
 from cilia_core.rpc import telemetry
@@ -32,6 +39,21 @@ class GatewayServicer(GatewayServiceServicer):
                         _audit(event.report, context)
                     yield event
 
+    def MeasureField(
+        self, request_iterator: Iterator[MeasureFieldRequest], context: grpc.ServicerContext
+    ) -> Iterator[MeasureFieldResponse]:
+        with self._queue.answering("MeasureField", context), self._spool.place() as folder:
+            steps = (request.step for request in request_iterator)
+            with telemetry.STAGE_SECONDS.labels("upload").time():
+                sources, _ = receive(steps, Path(folder), self._limits, context.cancel)
+            with self._queue.turn():
+                files = {source.parts: source for source in sources}
+                sha256 = [source.sha256() for source in files.values()]
+                for number, response in enumerate(self._pipeline.measure_fields(sources)):
+                    if not number:
+                        _log_access(sha256, response.provenance.bundle.id, context)
+                    yield response
+
     def Describe(self, request: DescribeRequest, context: grpc.ServicerContext) -> DescribeResponse:
         with self._queue.answering("Describe", context):
             return DescribeResponse(provenance=self._pipeline.describe())
@@ -40,11 +62,15 @@ class GatewayServicer(GatewayServiceServicer):
 def _audit(report: Report, context: grpc.ServicerContext) -> None:
     for stage, seconds in report.timings_s.items():
         telemetry.STAGE_SECONDS.labels(stage).observe(seconds)
+    _log_access([video.sha256 for video in report.videos], report.provenance.bundle.id, context)
+
+
+def _log_access(sha256: Sequence[str], bundle: str, context: grpc.ServicerContext) -> None:
     names: Any = context.auth_context().get("x509_common_name", [])
     telemetry.log(
         "audit",
         caller=next((name.decode(errors="replace") for name in names), None),
         peer=context.peer(),
-        sha256=[video.sha256 for video in report.videos],
-        bundle=report.provenance.bundle.id,
+        sha256=sha256,
+        bundle=bundle,
     )

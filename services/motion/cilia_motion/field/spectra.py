@@ -28,10 +28,8 @@ the skirt of an irregular beat's peak."""
 class Spectra:
     """Powers are (frequencies, height, width), where plane k is of k + 1 cycles in the window."""
 
-    steady: Array
-    """(frames, height, width): the frames less their mean, and less what moving tissue explains."""
     own: Array
-    """The power of each bin of `steady`."""
+    """The power of each bin, less what a motion of the tissue explains."""
     near: Array
     wide: Array
     """That power, pooled."""

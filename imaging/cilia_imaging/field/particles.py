@@ -10,6 +10,8 @@ _PICTURES, _MAX_RATE_HZ = 15, 24
 """Particles are sought in so many pictures, which follow each other at this rate at most."""
 _EXPOSURE_S = 0.04
 """Of each picture, where nothing beats."""
+_LAPSE_EXPOSURE_S, _MAX_LAPSE_S = 0.6, 0.75
+"""Of each picture of a time lapse, and between two of them."""
 _MIN_CONTRAST = 7
 """A particle stands out from its spot's usual grey by this many SDs of that grey."""
 _MAX_PARTICLES = 100
@@ -22,8 +24,35 @@ _TRACKER_WINDOW = 9, 9
 
 def particle_velocities(frames: Array, fps: float, cbf_hz: float | None, core: Area) -> Array:
     """(sightings, 2): x and y in bins a second, of the particles within `core`."""
-    pictures, interval_s = _without_beat(frames, fps, cbf_hz)
-    if len(pictures) < 7 or min(frames.shape[1:]) < _TRACKER_WINDOW[0]:
+    return _track(*_without_beat(frames, fps, cbf_hz), core)
+
+
+class TimeLapse:
+    """Pictures from the first seconds of a video, for particles that hardly move in one window."""
+
+    def __init__(self, start_s: float, duration_s: float) -> None:
+        room_s = duration_s - _LAPSE_EXPOSURE_S
+        self._start_s, self._interval_s = start_s, min(room_s / _PICTURES, _MAX_LAPSE_S)
+        self._pictures: list[Array] = []
+
+    def add(self, frames: Array, fps: float, start_s: float) -> None:
+        """Takes each window in turn. A tapered mean holds nothing of the beat."""
+        taper = np.hanning(round(_LAPSE_EXPOSURE_S * fps)).astype(np.float32)
+        while len(self._pictures) < _PICTURES and self._interval_s > 0:
+            due_s = self._start_s + len(self._pictures) * self._interval_s
+            first = round((due_s - start_s) * fps)
+            if not 0 <= first <= len(frames) - len(taper):
+                return
+            exposed = frames[first : first + len(taper)]
+            self._pictures.append(np.tensordot(taper / taper.sum(), exposed, 1))
+
+    def velocities(self) -> Array:
+        """As `particle_velocities`."""
+        return _track(np.array(self._pictures), self._interval_s, np.s_[:, :])
+
+
+def _track(pictures: Array, interval_s: float, core: Area) -> Array:
+    if len(pictures) < 7 or min(pictures.shape[1:]) < _TRACKER_WINDOW[0]:
         return np.zeros((0, 2))
     pictures -= _median(pictures)
     size = np.abs(pictures)
@@ -34,7 +63,7 @@ def particle_velocities(frames: Array, fps: float, cbf_hz: float | None, core: A
         return np.zeros((0, 2))
     gain = 100 / np.percentile(size[standing_out], 95)
     greys = (128 + gain * pictures).clip(0, 255).astype(np.uint8)
-    counted = np.zeros(frames.shape[1:], bool)
+    counted = np.zeros(pictures.shape[1:], bool)
     counted[core] = True
 
     steps = [np.zeros((0, 2))]
