@@ -178,6 +178,7 @@ LOSSLESS = {
     "zlib.tif": lambda path, frames: tiff(path, frames, compression="zlib"),
     "lzw.tif": lambda path, frames: tiff(path, frames, compression="lzw", metadata=None),
     "tiled.tif": lambda path, frames: tiff(path, frames, compression="zstd", tile=(16, 16)),
+    "one-sample.tif": lambda path, frames: tiff(path, frames[..., None]),
     "blocks.tif": blocks_tiff,
     "slices.tif": lambda path, frames: tiff(path, frames, imagej=True, metadata={"axes": "ZYX"}),
     "appended.tif": appended_tiff,

@@ -24,7 +24,7 @@ from cilia_core.video.sources import Source
 from cilia_reports.folder import Format, Occupied, ReportFolder, check_installed
 
 RECEIPT = ".finished"
-"""Written last into a patient's folder: a digest of its inputs and outputs, and of each path."""
+"""Written last into a patient's folder: a digest of its inputs and outputs, then its places."""
 
 
 @dataclass(frozen=True)

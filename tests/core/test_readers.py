@@ -84,6 +84,20 @@ def test_a_playlist_is_not_followed(tmp_path):
         opened(tmp_path / "list.avi")
 
 
+def test_each_of_micro_managers_files_gives_its_own_position(tmp_path):
+    images = "".join(
+        '<Image><Pixels DimensionOrder="XYCZT" Type="uint8" SizeX="48" SizeY="32" SizeC="1" '
+        f'SizeZ="1" SizeT="10" TimeIncrement="{n + 1}"><TiffData IFD="0" PlaneCount="10">'
+        f'<UUID FileName="{n}.tif">urn:uuid:{n}</UUID></TiffData></Pixels></Image>'
+        for n in range(2)
+    )
+    for n, frames in enumerate(np.split(FRAMES, 2)):
+        xml = f'<?xml version="1.0"?><OME>{images}</OME>'
+        video = opened(writers.tiff(tmp_path / f"{n}.tif", frames, description=xml, metadata=None))
+        assert video.fps == 1 / (n + 1)
+        np.testing.assert_array_equal(pixels(video), frames)
+
+
 def test_an_ome_companion_is_not_followed(tmp_path):
     planes = "".join(
         f'<TiffData FirstT="{10 * n}" IFD="0" PlaneCount="10"><UUID FileName="{n}.tif">urn:uuid:{n}'

@@ -24,7 +24,11 @@ _HEADERS = {
 
 
 class Guard:
-    """A foreign Host is another site's name pointed at this server; a foreign Origin, its page."""
+    """Keeps other web sites out.
+
+    It refuses an unknown Host, since a site can point its own name at this server, and a foreign
+    Origin, which means that another site's page made the request.
+    """
 
     def __init__(self, app: ASGIApp, hosts: Collection[str]) -> None:
         self._app, self._hosts = app, hosts
@@ -42,7 +46,7 @@ class Guard:
             return
         try:
             await self._app(scope, receive, send_guarded)
-        except Exception as error:  # it has had its 500; a traceback could quote a file's name
+        except Exception as error:  # already answered with 500; a traceback could name a file
             telemetry.log("failed", error=type(error).__name__)
 
     def _refusal(self, method: str, headers: Headers) -> tuple[int, str] | None:

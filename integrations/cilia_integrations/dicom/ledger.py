@@ -1,4 +1,7 @@
-"""What the PACS has of a study. It outlives the study, so holds only digests and our UIDs."""
+"""A record of what the PACS has received for a study.
+
+It is kept after the study is deleted, so it holds only digests and Cilia's own UIDs.
+"""
 
 import json
 from dataclasses import asdict, dataclass, field

@@ -84,7 +84,7 @@ class Receiver:
 
     @contextmanager
     def listening(self, address: str, security: Security) -> Iterator[str]:
-        """Gives the address that it got: port 0 takes any free one."""
+        """Listen, and yield the address. Port 0 becomes whichever port was free."""
         # A video then goes to disk as it arrives, into a folder as private as the store.
         pynetdicom._config.STORE_RECV_CHUNKED_DATASET = True
         pynetdicom._config.LOG_HANDLER_LEVEL = "none"
@@ -165,7 +165,7 @@ class Receiver:
 
 
 def check_listening(address: str, security: Security) -> None:
-    """An AE title proves nothing, and DICOM has no place for the token."""
+    """Beyond loopback, require certificates: AE titles can be forged, and DICOM has no token."""
     replace(security, token=None).check_listening(address, "--tls-client-ca")
 
 

@@ -14,7 +14,7 @@ _NAMES = "localhost", "127.0.0.1", "::1", *_SERVICES, *(f"cilia-{name}" for name
 
 
 def write_certificates(folder: Path, hosts: Sequence[str]) -> None:
-    """ca.pem, server.pem, server.key, client.pem, client.key and token. The CA's key is lost."""
+    """Write ca.pem, server.pem, server.key, client.pem, client.key and token, but no CA key."""
     authority = trustme.CA(organization_name="Cilia trial")
     expiry = datetime.now(UTC) + timedelta(VALID_DAYS)
     files = {"token": secrets.token_urlsafe(32).encode()}

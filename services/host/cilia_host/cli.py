@@ -70,7 +70,7 @@ def serve(
     ] = UPLOAD_IDLE_S,
     max_connection_age: Annotated[
         float,
-        _option("MAX_CONNECTION_AGE", "SECONDS", "Until callers look again.", min=1, max=86400),
+        _option("MAX_CONNECTION_AGE", "SECONDS", "Until callers reconnect.", min=1, max=86400),
     ] = 30,
     drain: Annotated[
         float, _option("DRAIN", "SECONDS", "For calls in hand after SIGTERM.", min=0)

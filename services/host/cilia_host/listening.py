@@ -17,7 +17,7 @@ from cilia_host.guard import TokenGuard
 from cilia_host.wiring import Services, Work
 
 _SPARE_THREADS = 8
-"""Beyond the queues, so that a refusal or a health check never waits for a thread."""
+"""More than the queues can occupy, so that a refusal or a health check never waits."""
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Network:
 
 
 def serve(work: Work, network: Network, stop: threading.Event) -> None:
-    """Until `stop` is set; then finish the calls in hand, and take no more."""
+    """Serve until `stop` is set; then finish the calls in hand, and take no more."""
     network.security.check_listening(network.listen)
     checks = health.HealthServicer()
     checks.set("", health_pb2.HealthCheckResponse.NOT_SERVING)
@@ -89,7 +89,7 @@ def _credentials(security: Security) -> grpc.ServerCredentials | None:
 
 
 def _start(server: grpc.Server, address: str, credentials: grpc.ServerCredentials | None) -> str:
-    """The address that it got: port 0 takes any free one."""
+    """Start it, and return its address. Port 0 becomes whichever port was free."""
     split_address(address)
     try:
         if credentials:

@@ -178,14 +178,20 @@ def _decoded(
     import imagecodecs
 
     codec = _CODECS[header.file_meta.TransferSyntaxUID]
-    # With `out`, a frame that claims another size is refused before it is allocated.
     kind = dtype.kind if codec == "jpeg2k" else "u"
-    size = 1 if header.BitsStored <= 8 else dtype.itemsize
-    out = np.empty(shape if shape[2] > 1 else shape[:2], f"{kind}{size}")
-    frame = getattr(imagecodecs, f"{codec}_decode")(content, out=out).reshape(shape)
+
+    def decode(size: int) -> Array:
+        # With `out`, a frame that claims another size is refused before it is allocated.
+        out = np.empty(shape if shape[2] > 1 else shape[:2], f"{kind}{size}")
+        return np.reshape(getattr(imagecodecs, f"{codec}_decode")(content, out=out), shape)
+
+    try:
+        frame = decode(dtype.itemsize)
+    except ValueError:  # a stream may hold only the bits that are used
+        frame = decode(1)
     if dtype.kind != kind:  # these codecs know no sign, so it is in the highest stored bit
-        spare = 8 * size - header.BitsStored
-        frame = (frame << spare).view(f"i{size}") >> spare
+        spare = 8 * frame.itemsize - header.BitsStored
+        frame = (frame << spare).view(f"i{frame.itemsize}") >> spare
     return np.asarray(frame)
 
 

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from html import unescape
 from pathlib import Path
+from typing import Any
 from xml.etree import ElementTree
 
 import numpy as np
@@ -46,8 +47,11 @@ def is_stack(path: Path) -> bool | None:
     try:
         with _opened(path) as tiff:
             _check_chain(tiff)
-            _check_complete(tiff, tiff.series[0])
-            return len(tiff.series) > 1 or tiff.series[0].size > tiff.pages.first.size
+            # ImageJ over 4 GB, MetaMorph and tifffile may keep a whole stack behind one page.
+            if not tiff.pages.is_multipage:
+                promised = (tiff.imagej_metadata or {}).get("images", 1)
+                return promised > 1 or (not tiff.is_ome and _planes_in(tiff.series[0]) > 1)
+            return any(stack.sizes for stack in _stacks(tiff))
     except (InputError, OSError):
         return None
 
@@ -94,38 +98,38 @@ def read_tiff(source: Source) -> Video:
 
 
 def _stacks(tiff: tifffile.TiffFile) -> list[_Stack]:
-    every = list(enumerate(tiff.series))
+    """Beside the videos a file may hold single images, such as a preview or a label."""
     if tiff.is_ome:
-        images = _ome_images(tiff)
-        if every[0][1].kind != "ome" or len(images) != len(every):
-            raise _incomplete()
-        facts = list(map(ome_facts, images))
+        described = _ome_series(tiff)
     else:
-        said = imagej_facts(tiff.imagej_metadata or {}, tiff.pages.first.resolution[0])
-        facts = [said] * len(every)
-        # A writer that appends frames, singly or in blocks, leaves each as a series of its own.
-        own = [(number, series) for number, series in every if not series.keyframe.is_reduced]
-        alike = len({(series.keyframe.shape, series.dtype) for _, series in own}) == 1
-        if (
-            len(own) > 1
-            and alike
-            and all([*_sizes(s)] in ([], ["T"], ["I"], ["Q"]) for _, s in own)
-        ):
-            sizes = {"I": sum(_planes_in(series) for _, series in own)}
-            return [_Stack([number for number, _ in own], sizes, "I", said)]
-    # Beside the videos there may be single images, such as a preview or a label.
-    videos = [(number, series) for number, series in every if _planes_in(series) > 1] or every[:1]
-    return [_Stack([n], _sizes(s), _time_axes(tiff, _sizes(s)), facts[n]) for n, s in videos]
+        facts = imagej_facts(tiff.imagej_metadata or {}, tiff.pages.first.resolution[0])
+        if blocks := _appended_blocks(tiff):
+            sizes = {"I": sum(_planes_in(tiff.series[number]) for number in blocks)}
+            return [_Stack(blocks, sizes, "I", facts)]
+        described = dict.fromkeys(range(len(tiff.series)), facts)
+    videos = [number for number in described if _planes_in(tiff.series[number]) > 1]
+    sized = {number: _sizes(tiff.series[number]) for number in videos or list(described)[:1]}
+    return [_Stack([n], sizes, _time_axes(tiff, sizes), described[n]) for n, sizes in sized.items()]
+
+
+def _appended_blocks(tiff: tifffile.TiffFile) -> list[int]:
+    """A writer that appends frames, singly or in blocks, leaves each as a series of its own."""
+    alike: dict[object, list[int]] = {}
+    for number, series in enumerate(tiff.series):
+        alike.setdefault((series.keyframe.shape, series.dtype), []).append(number)
+    moving = [own for own in alike.values() if len(own) > 1 or _planes_in(tiff.series[own[0]]) > 1]
+    if len(moving) != 1 or len(blocks := moving[0]) < 2:
+        return []
+    plain = all([*_sizes(tiff.series[number])] in ([], ["T"], ["I"], ["Q"]) for number in blocks)
+    return blocks if plain else []
 
 
 def _sizes(series: tifffile.TiffPageSeries) -> dict[str, int]:
-    outer = len(series.shape) - len(series.keyframe.shape)
-    axes = zip(series.axes[:outer], series.shape, strict=False)
-    # tifffile calls every unnamed axis Q, so all but the first get another letter.
-    sizes = {
-        axis if axis not in series.axes[:i] else "ABDE"[i % 4]: n
-        for i, (axis, n) in enumerate(axes)
-    }
+    sizes: dict[str, int] = {}
+    spare = iter("ABDEFGHJK")  # tifffile calls every unnamed axis Q
+    for axis, size in zip(series.axes, series.shape, strict=True):
+        if size > 1 and math.prod(sizes.values()) < _planes_in(series):
+            sizes[next(spare) if axis in sizes else axis] = size
     if math.prod(sizes.values()) != _planes_in(series):
         raise InputError("this layout of a TIFF is not supported. Save it as a plain stack.")
     return sizes
@@ -143,17 +147,11 @@ def _time_axes(tiff: tifffile.TiffFile, sizes: dict[str, int]) -> str:
     return "TIQ" + "Z" * slices_are_frames + "C" * (sizes.get("C", 0) > _MAX_CHANNELS)
 
 
-def _ome_images(tiff: tifffile.TiffFile) -> list[ElementTree.Element]:
-    """The Pixels of each image that has planes in this file. Micro-Manager lists them all."""
-    root = ElementTree.fromstring(tiff.ome_metadata or "")
-
-    def is_here(pixels: ElementTree.Element) -> bool:
-        files = pixels.findall("{*}TiffData/{*}UUID")
-        return not files or any(
-            file.get("FileName") == tiff.filename or file.text == root.get("UUID") for file in files
-        )
-
-    return list(filter(is_here, root.findall(".//{*}Pixels")))
+def _ome_series(tiff: tifffile.TiffFile) -> dict[int, Facts]:
+    images = ElementTree.fromstring(tiff.ome_metadata or "").findall(".//{*}Pixels")
+    if len(images) != len(tiff.series) or tiff.series[0].kind != "ome":
+        raise _incomplete()
+    return dict(enumerate(map(ome_facts, images)))
 
 
 def _plane(tiff: tifffile.TiffFile, series: tifffile.TiffPageSeries, number: int) -> Array:
@@ -226,14 +224,24 @@ def _opened(path: Path, name: str = "") -> Iterator[tifffile.TiffFile]:
     """With every format that names companion files held to this one."""
     with parsing("TIFF"), BoundedFile(path) as file:
 
-        def parse(name: str) -> tifffile.TiffFile:
-            return tifffile.TiffFile(
-                file, name=name, offset=0, _multifile=False, is_mmstack=False, is_ndtiff=False
-            )
+        def parse(name: str, xml: str | None = None) -> tifffile.TiffFile:
+            flags: dict[str, Any] = {"_multifile": False, "is_mmstack": False, "is_ndtiff": False}
+            return tifffile.TiffFile(file, name=name, offset=0, omexml=xml, **flags)
 
         tiff = parse("stack.tif")
-        # Micro-Manager's OME refers to its own file by a name, which users may have changed.
         xml = tiff.ome_metadata or ""
-        if names := list(map(unescape, re.findall('FileName="([^"]*)"', xml))):
-            tiff = parse(name if name in names else names[0])
+        names = set(map(unescape, re.findall('FileName="([^"]*)"', xml)))
+        if len(names) == 1:  # its own, as it was before anyone renamed it
+            tiff = parse(names.pop())
+        elif name in names:
+            tiff = parse(name, _without_other_files(xml, name))
         yield tiff
+
+
+def _without_other_files(xml: str, name: str) -> str:
+    """Micro-Manager saves each stage position as a file, and describes them all in each."""
+    root = ElementTree.fromstring(xml)
+    for image in root.findall("{*}Image"):
+        if name not in {file.get("FileName") for file in image.findall(".//{*}UUID")}:
+            root.remove(image)
+    return ElementTree.tostring(root, "unicode")
