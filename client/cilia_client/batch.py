@@ -28,8 +28,7 @@ class Batch:
         self._digests: dict[Path, tuple[int, set[str]]] = {}
         """For each stored report: when it was written, and the digests of its videos."""
         for name, header in self._tables([], []):
-            # An earlier version's table has other columns, and begins as today's does.
-            if (out / name).exists() and not _begins_alike((out / name).read_bytes(), header):
+            if (out / name).exists() and not _is_ours((out / name).read_bytes(), header):
                 raise Occupied(
                     f"{out / name} is not a table that Cilia wrote. Choose another --out."
                 )
@@ -127,6 +126,7 @@ def folder_name(patient: str) -> str:
     return f"{readable}~{hashlib.sha256(patient.encode()).hexdigest()[:8]}"
 
 
-def _begins_alike(table: bytes, header: bytes) -> bool:
-    """By the byte order mark and the first three columns, which no version has changed."""
-    return table.startswith(b",".join(header.split(b",")[:3]))
+def _is_ours(table: bytes, header: bytes) -> bool:
+    """An earlier version's table has fewer columns. One with a column of its own is the user's."""
+    found, known = table.partition(b"\r\n")[0].split(b","), header.rstrip().split(b",")
+    return found[:3] == known[:3] and set(found) <= set(known)

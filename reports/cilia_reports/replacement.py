@@ -36,6 +36,9 @@ def replace_set(
             write_atomically(new / name, content)
         others = [p for p in folder.iterdir() if p != new and not members.fullmatch(p.name)]
         if all(bookkeeping.fullmatch(p.name) for p in others) and _exchanged(folder, others):
+            for path in _beside(folder).iterdir():  # whatever arrived in the last instant
+                if not (members.fullmatch(path.name) or bookkeeping.fullmatch(path.name)):
+                    path.rename(folder / path.name)
             return
         copy_set(_named(folder, members), folder / _PREVIOUS)
         _move_in(folder, files, members)
@@ -92,10 +95,10 @@ def _exchanged(folder: Path, others: Iterable[Path]) -> bool:
         if not exchange or not same_owner or Path.cwd().is_relative_to(real):
             return False
         for other in others:
-            copy = new / other.name
-            shutil.copytree(other, copy, copy_function=os.link) if other.is_dir() else os.link(
-                other, copy
-            )
+            if other.is_dir():
+                shutil.copytree(other, new / other.name, symlinks=True, copy_function=os.link)
+            else:
+                os.link(other, new / other.name)
         shutil.copystat(real, new)
         sync_names(new)
         new.rename(beside)

@@ -5,7 +5,7 @@ import pytest
 
 from cilia_core.video.numbering import numbered_series, unbroken_run
 from cilia_core.video.sources import Part
-from cilia_core.video.timing import regular_run, timing
+from cilia_core.video.timing import container_run, regular_run, timing
 
 FRAMES = 480
 
@@ -82,6 +82,14 @@ def test_a_rate_that_changes_is_never_averaged(clock, other_fps, order):
 @pytest.mark.parametrize("times_s", [np.zeros(FRAMES), np.arange(FRAMES) // 200 * 1.0])
 def test_stamps_that_tell_no_rate_are_passed_over(times_s):
     assert timing(FRAMES, times_s) == (None, None, range(FRAMES))
+
+
+def test_a_movie_may_be_stamped_on_arrival_but_its_dropped_frames_are_no_bursts():
+    index = np.arange(FRAMES)
+    late_s = stamps("on arrival", index / 200, 200, 0)
+    assert container_run(late_s) == (range(FRAMES), pytest.approx(200, rel=0.003))
+    run, fps = container_run((index + index // 8 * 8) / 200)
+    assert (len(run), fps) == (8, pytest.approx(200))
 
 
 def test_a_camera_that_pauses_is_not_taken_for_a_slower_one():

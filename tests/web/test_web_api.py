@@ -59,11 +59,23 @@ def test_frames_in_a_folder_are_one_video_that_needs_a_rate(site, healthy, tmp_p
         assert (video["name"], video["frames"], video["fps"]) == ("day/edge", 90, None)
         assert "capture rate" in http.post(f"{case}/analysis", json={}).json()["detail"]
         assert analysed(http, case, videos={video["id"]: {"fps": 200}})["state"] == "done"
+        report = from_json(http.get(f"{case}/results/report.json").content)
+        assert [stray.name for stray in report.ignored] == ["day/edge/Thumbs.db"]
 
         replay = http.get(f"{case}/videos/{video['id']}/frames", params={"start": 80})
         head = f"Content-Type: {replay.headers['content-type']}\r\n\r\n".encode()
         parts = email.message_from_bytes(head + replay.content).get_payload()
         assert [part.get_filename() for part in parts] == [f"{n}.jpg" for n in range(80, 90)]
+
+
+def test_each_scene_of_a_file_is_a_video_that_can_be_removed(site, healthy, tmp_path):
+    path = writers.czi(tmp_path / "a.czi", [healthy.frames[:n, None, :40, :40] for n in (5, 6)])
+    with user(site) as http:
+        case = new_case(http, {path.name: path})
+        first, second = http.get(case).json()["videos"]
+        http.delete(f"{case}/videos/{first['id']}").raise_for_status()
+        (left,) = analysed(http, case, videos={second["id"]: {"fps": 200}})["videos"]
+        assert (left["name"], left["frames"]) == ("a.czi, position 2", 6)
 
 
 def test_the_report_records_each_change_to_the_regions(site, healthy_cine):

@@ -141,7 +141,7 @@ class _Walk:
         grouping = group(files)
         for file, reason in grouping.ignored.items():
             self._ignore(file.path, reason)
-        home = folder.parent if grouping.is_one_recording and folder != self._root else folder
+        home = folder.parent if grouping.is_one_series and folder != self._root else folder
         for parts in grouping.videos:
             yield folder if grouping.is_one_series else parts[0].path, home, parts
         for sub in sorted(folders, key=Path.is_symlink):  # a folder before any link to it

@@ -35,14 +35,8 @@ class Grouping:
     """With the reason."""
 
     @property
-    def is_one_recording(self) -> bool:
-        """Whether the folder is itself one video: its frames, or Micro-Manager's data set."""
-        if len(self.videos) != 1:
-            return False
-        return self.is_one_series or bool(re.search("NDTiffStack|MMStack", self.videos[0][0].name))
-
-    @property
     def is_one_series(self) -> bool:
+        """Whether the folder is itself one video, as numbered frames."""
         return len(self.videos) == 1 and len(self.videos[0]) >= _MIN_SERIES
 
 

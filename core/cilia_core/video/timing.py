@@ -68,6 +68,16 @@ def regular_run(times: Array) -> tuple[range, float | None]:
     return run, float((len(run) - 1) / (times[run[-1]] - times[run[0]])) if len(run) > 1 else None
 
 
+def container_run(times: Array) -> tuple[range, float | None]:
+    """For a movie, whose times are a camera's, or those of a program that captured its frames."""
+    regular, fps = regular_run(times)
+    if len(regular) == len(times):
+        return regular, fps
+    steps = np.diff(times) / (np.median(np.diff(times)) or 1)
+    only_drops = steps.min() > 0.5 and np.abs(steps - steps.round()).max() < 0.1
+    return (regular, fps) if only_drops else arrival_run(times)
+
+
 def arrival_run(times: Array) -> tuple[range, float | None]:
     """As `regular_run`, for stamps that may be late: with jitter, ties, stalls or bursts.
 

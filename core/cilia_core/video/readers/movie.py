@@ -14,7 +14,7 @@ from cilia_core.arrays import Array
 from cilia_core.errors import InputError
 from cilia_core.limits import MAX_FRAMES
 from cilia_core.video import Video, check_size
-from cilia_core.video.timing import regular_run
+from cilia_core.video.timing import container_run
 from cilia_core.vocabulary import FpsSource
 
 _DURATION = re.compile(r"(\d+):(\d+):(\d+\.?\d*)")
@@ -58,7 +58,7 @@ def _read_movie(container: str, path: Path) -> Video:
         if count < len(frames):
             raise InputError("some of its frames cannot be decoded. Save the recording again.")
 
-    regular, fps = regular_run(ticks * tick_s)
+    regular, fps = container_run(ticks * tick_s)
     # Matroska stamps to the millisecond; its nominal rate is exact wherever the two agree.
     if fps is None or abs(fps - nominal_fps) * len(regular) <= fps**2 * tick_s < fps:
         fps = nominal_fps or None
