@@ -149,6 +149,22 @@ def ndtiff(path, scenes, inner="channel", only_indexed=False):
     return path
 
 
+def seq(path, frames, fps=200):
+    """As StreamPix 6 writes it, in grey or BGR. Its header holds a wrong rate, as theirs may."""
+    count, height, width = frames.shape[:3]
+    size, coding = frames[0].nbytes, 100 if frames.ndim == 3 else 200
+    header = struct.pack("<I24sii512x", 0xFEED, "Norpix seq".encode("utf-16-le"), 5, 1024)
+    bits, step = 8 * size // (height * width), size + 512
+    header += struct.pack("<9Id", width, height, bits, 8, size, coding, count, 0, step, 10)
+    with path.open("wb") as file:
+        file.write(header.ljust(8192, b"\0"))
+        for index, frame in enumerate(frames):
+            seconds, micros = divmod(round(1e6 * index / fps), 10**6)
+            stamp = struct.pack("<IHH", 1_700_000_000 + seconds, *divmod(micros, 1000))
+            file.write((frame.tobytes() + stamp).ljust(step, b"\0"))
+    return path
+
+
 def mraw(path, frames, fps=200, step=1):
     """With a .cih header, as Photron's older software writes it."""
     count, height, width = frames.shape
@@ -206,6 +222,8 @@ LOSSLESS = {
     ),
     "a.czi": lambda path, frames: czi(path, [frames[:, None]]),
     "a.mraw": mraw,
+    "a.seq": seq,
+    "bgr.seq": lambda path, frames: seq(path, np.stack([frames] * 3, axis=-1)),
     "fortran.npy": lambda path, frames: npy(path, np.asfortranarray(frames)),
     "a.npy": npy,
     "a.cine": cine,

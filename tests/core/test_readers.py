@@ -287,6 +287,13 @@ def test_a_photron_header_gives_the_rate_of_the_frames_that_were_saved(tmp_path)
         opened(path)
 
 
+def test_twelve_bit_mraw_is_packed_from_the_highest_bit(tmp_path):
+    header = writers.mraw(tmp_path / "a.mraw", np.zeros((2, 1, 2), np.uint8)).with_suffix(".cih")
+    header.write_text(header.read_text().replace("Color Bit : 8", "Color Bit : 12"))
+    (tmp_path / "a.mraw").write_bytes(bytes.fromhex("123456 abcdef"))
+    assert pixels(opened(tmp_path / "a.mraw")).ravel().tolist() == [0x123, 0x456, 0xABC, 0xDEF]
+
+
 SCENES = FRAMES.reshape(2, 5, 2, 32, 48)
 
 
