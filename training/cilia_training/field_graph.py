@@ -29,25 +29,26 @@ class FieldSpectra(nn.Module):
         across: Tensor,
     ) -> tuple[Tensor, ...]:
         """`graph_inputs` makes the inputs, and `Spectra` describes the outputs."""
-        real, real_tissue = _less_tissue(changes, cosines, modes)
-        imaginary, imaginary_tissue = _less_tissue(changes, sines, modes)
-        own = real * real + imaginary * imaginary
+        parts = [_less_tissue(changes, waves, modes) for waves in (cosines, sines)]
+        whole, left, tissue = (real + imaginary for real, imaginary in zip(*parts, strict=True))
         # As banded matrices, pooling takes a tenth of the time that the runtime's own does.
-        near, wide = (down[size] @ own @ across[size].T for size in (0, 1))
+        near, wide = (down[size] @ left @ across[size].T for size in (0, 1))
         # A geometric mean over the frequencies is hardly raised by a few peaks.
         white = torch.exp(torch.log(wide + 1e-20).mean(dim=0, keepdim=True))
         drift = (slower @ wide.flatten(1)).reshape(wide.shape)
-        return own, near, wide, torch.maximum(white, drift), real_tissue + imaginary_tissue
+        # The fit spills over into the still bins of a block, which must not gain by it.
+        return torch.minimum(whole, left), near, wide, torch.maximum(white, drift), tissue
 
 
-def _less_tissue(changes: Tensor, waves: Tensor, modes: Tensor) -> tuple[Tensor, Tensor]:
-    """Each bin's coefficients less their fit to the modes, and the fit's power in each block."""
+def _less_tissue(changes: Tensor, waves: Tensor, modes: Tensor) -> tuple[Tensor, ...]:
+    """The power of each bin, that which its fit to the modes leaves, and the fit's in each block."""
     _, rows, _, columns, _ = changes.shape
     whole = (waves @ changes.flatten(1)).reshape(-1, rows, BLOCK, columns, BLOCK)
     motion = whole.permute(1, 3, 0, 2, 4).flatten(3) @ modes.transpose(2, 3)
     explained = torch.unflatten(motion @ modes, 3, (BLOCK, BLOCK)).permute(2, 0, 3, 1, 4)
-    left = (whole - explained).reshape(-1, rows * BLOCK, columns * BLOCK)
-    return left, (motion * motion).sum(dim=3).permute(2, 0, 1) / BLOCK**2
+    shape = -1, rows * BLOCK, columns * BLOCK
+    whole, left = whole.reshape(shape), (whole - explained).reshape(shape)
+    return whole * whole, left * left, (motion * motion).sum(dim=3).permute(2, 0, 1) / BLOCK**2
 
 
 def example_inputs() -> dict[str, Array]:

@@ -288,7 +288,7 @@ class FieldBox(_message.Message):
 
     @_builtins.property
     def spectrum(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
-        """The pooled power spectrum, in steps of 0.1 Hz from 0 Hz up to the field's `max_hz`."""
+        """The pooled power spectrum, in steps of 0.1 Hz from 0 Hz, up to 45 Hz or half of the rate."""
 
     def __init__(
         self,

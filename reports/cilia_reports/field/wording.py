@@ -11,7 +11,7 @@ _USUAL_MAX_HZ = 40
 
 def field_rows(field: Field) -> list[tuple[str, str]]:
     """A label and a value for each thing that was measured, the most important first."""
-    rows = [("Active area", f"{field.active_fraction:.0%} of the field")]
+    rows = [("Active area", f"{_percent(field.active_fraction)} of the field")]
     rows.append(("Field frequency", _frequency(field)))
     if field.HasField("wavelength_px"):
         speed = f"{_length(field, 'wave_speed_px_s')}/s towards {_angle(field.wave_direction_deg)}"
@@ -34,10 +34,19 @@ def field_rows(field: Field) -> list[tuple[str, str]]:
     return [*rows, ("Range", _range(field))]
 
 
+def cells(report: FieldReport, video: FieldVideo) -> list[tuple[str, str]]:
+    """What the sheet says of a video, under its own headings."""
+    return [(heading, text) for heading in report.columns if (text := video.columns.get(heading))]
+
+
 def video_rows(report: FieldReport, video: FieldVideo) -> list[tuple[str, str]]:
-    """What the sheet says of a video, and then what was measured."""
-    said = [(heading, text) for heading in report.columns if (text := video.columns.get(heading))]
-    return [*said, *field_rows(video.field)]
+    return [*cells(report, video), *field_rows(video.field)]
+
+
+def in_brief(found: Field | FieldBox) -> str:
+    if not found.HasField("cbf_hz"):
+        return "nothing beats there"
+    return f"{found.cbf_hz:.1f} Hz, {_percent(found.active_fraction)} active"
 
 
 def extent(report: FieldReport, comparison: Comparison) -> str:
@@ -55,7 +64,7 @@ def group_text(group: Group) -> str:
     frequency = group.means.get("cbf_hz")
     beat = f"{mean_text(frequency)} Hz" if frequency else "nothing beats"
     active = mean_text(group.means["active_fraction"], 100)
-    return f"{_count(len(group.readings), 'well')}: {beat}, {active} % active"
+    return f"{_count(len(group.readings), 'well')}: {beat}, {active}% active"
 
 
 def mean_text(mean: Mean | None, factor: float = 1, sign: str = "") -> str:
@@ -68,10 +77,12 @@ def mean_text(mean: Mean | None, factor: float = 1, sign: str = "") -> str:
 
 def box_text(box: FieldBox) -> str:
     at = box.box
-    found = "nothing beats there"
-    if box.HasField("cbf_hz"):
-        found = f"{box.cbf_hz:.1f} Hz, {box.active_fraction:.0%} active"
-    return f"{at.x},{at.y} ({at.width}×{at.height}): {found}"
+    return f"{at.x},{at.y} ({at.width}×{at.height}): {in_brief(box)}"
+
+
+def _percent(share: float) -> str:
+    """A small patch that beats is never shown as 0%."""
+    return f"{share:.1%}" if 0 < share < 0.01 else f"{share:.0%}"
 
 
 def _count(number: int, noun: str) -> str:
@@ -84,7 +95,7 @@ def _frequency(field: Field) -> str:
     text = f"{field.cbf_hz:.1f} Hz"
     if field.HasField("cbf_spread_hz"):
         text += f", spread {field.cbf_spread_hz:.1f} Hz"
-    if len(course := [m.cbf_hz for m in field.timeline if m.HasField("cbf_hz")]) > 1:
+    if len(course := {round(m.cbf_hz, 1) for m in field.timeline if m.HasField("cbf_hz")}) > 1:
         text += f"; {min(course):.1f} to {max(course):.1f} Hz over time"
     return text
 

@@ -38,9 +38,12 @@ _FLICKER_LEFT = 0.015
 """The share of a flicker that rounding and saturation keep at any one frequency."""
 _ROUNDING = 1e-5
 """A picture that never changes has no noise, but arithmetic on it errs by this share."""
+_FEW_BEATS, _MAX_SKEW = 10, 0.8
+"""A few particles may pass at even intervals by chance. So few beats are certain only in a trace
+that is not skewed by more: a sine is not at all, and pulses that fill 30% of the time by 0.9."""
 _FUNDAMENTAL_SHARE = 0.2
 """A significant peak at a half or third of the highest is the beat, if it reaches this share."""
-_EDGE = 0.4
+_EDGE = 0.25
 """Pooling spreads a patch. A bin belongs to it if it has this share of the pooled power itself."""
 
 
@@ -75,8 +78,11 @@ def find_beats(spectra: Spectra, tile: Tile) -> Beats:
     rhythmic &= outshone_by >= strong
     lit = (rhythmic & (own > _EDGE * wide)).astype(np.uint8)
     # Within a patch, a bin may happen to lie where the picture does not change.
-    filled = cv2.morphologyEx(lit, cv2.MORPH_CLOSE, np.ones((WIDE - 2, WIDE - 2), np.uint8)) > 0
-    active = _patches(rhythmic & filled, highest / sure * certain * lit)
+    filled = cv2.morphologyEx(lit, cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8)) > 0
+    certain &= lit > 0
+    slow = certain & (plane < _FEW_BEATS)
+    certain[slow] = ~_are_one_sided(tile.frames[:, slow])
+    active = _patches(rhythmic & filled, highest / sure * certain)
 
     before, at, after = np.log(_around(spectra.near, plane) + 1e-30)
     offset = (before - after) / (2 * np.minimum(before - 2 * at + after, -1e-6))
@@ -154,6 +160,15 @@ def _scatter(wide: Array, where: Array) -> float:
 def _quantile(scatter: float, sds: float) -> float:
     """Of a gamma distribution with a mean of 1, by the cube rule of Wilson and Hilferty."""
     return (1 - scatter**2 / 9 + sds * scatter / 3) ** 3
+
+
+def _are_one_sided(traces: Array) -> Array:
+    """Of (frames, bins). Particles only darken a spot, or only brighten it."""
+    traces = traces - traces.mean(axis=0)
+    squares = traces * traces
+    return np.asarray(
+        np.abs((squares * traces).mean(axis=0)) > _MAX_SKEW * squares.mean(axis=0) ** 1.5
+    )
 
 
 def _patches(likely: Array, mass: Array) -> Array:

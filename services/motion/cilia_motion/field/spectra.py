@@ -29,10 +29,10 @@ class Spectra:
     """Powers are (frequencies, height, width), where plane k is of k + 1 cycles in the window."""
 
     own: Array
-    """The power of each bin, less what a motion of the tissue explains."""
+    """The power of each bin, or what a motion of the tissue leaves of it if that is less."""
     near: Array
     wide: Array
-    """That power, pooled."""
+    """What the tissue's motion leaves, pooled."""
     floor: Array
     """What noise and drift alone would give for `wide`."""
     tissue: Array
