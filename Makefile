@@ -36,6 +36,7 @@ validate: .venv/.dev  ## The long runs: changed real clips, clean installs, 200 
 bench: .venv/.dev  ## Speed and memory, beside the papers' method and the fastest peer
 	$(BIN)/python -m pip install --quiet --no-deps --upgrade --target build/peer $(PEER)
 	PYTHONPATH=build/peer:tests $(BIN)/python benchmarks/speed.py $(ARGS)
+	PYTHONPATH=build/peer:tests $(BIN)/python benchmarks/field.py $(FIELD_ARGS)
 
 stubs: .venv/.dev  ## Regenerate the stubs
 	$(call PROTOC,proto)

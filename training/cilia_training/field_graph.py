@@ -41,7 +41,7 @@ class FieldSpectra(nn.Module):
 
 
 def _less_tissue(changes: Tensor, waves: Tensor, modes: Tensor) -> tuple[Tensor, ...]:
-    """The power of each bin, that which its fit to the modes leaves, and the fit's in each block."""
+    """The power of each bin, what its fit to the modes leaves, and the fit's in each block."""
     _, rows, _, columns, _ = changes.shape
     whole = (waves @ changes.flatten(1)).reshape(-1, rows, BLOCK, columns, BLOCK)
     motion = whole.permute(1, 3, 0, 2, 4).flatten(3) @ modes.transpose(2, 3)

@@ -17,9 +17,12 @@ _MAX_BANDS = 1.5
 """Even a slow camera reads its rows in about 12 ms."""
 _SMOOTH = 0.95
 """Bands are the lamp's if so few cycles explain this share of how the rows vary."""
+_FLAT = 0.9995
+"""There are none if one gain for the whole frame explains this share of that."""
+_MAX_DISAGREEMENT, _MIN_LIT = 0.5, 0.7
+"""A frequency is the lamp's if this share of the field follows it, to within this share of it."""
 _RESPONSE_DEGREE = 5
-_MIN_EXPLAINED, _MIN_LIT = 0.6, 0.7
-"""The lamp must explain this share of the variation, in this share of the field."""
+"""A bin's response to the lamp is fitted by a polynomial of this degree."""
 
 
 def remove_flicker(frames: Array, lamp: Array) -> None:
@@ -45,27 +48,40 @@ def find_flicker(frames: Array, fps: float) -> Array | None:
     cells -= min(0, cells.min())
     level = cells.mean(axis=0)
     cells = (cells - level) / (level + 1e-3 * level.mean() + 1e-20)
-    rows = np.median(cells, axis=2)
-
-    degree = 1 + math.ceil(math.pi * min(_MAINS_RIPPLE_HZ / fps, _MAX_BANDS))
-    if np.square(_smoothed(rows, degree, _ROWS)).sum() < _SMOOTH * np.square(rows).sum():
-        rows = np.repeat(np.median(rows, axis=1, keepdims=True), _ROWS, axis=1)
-
-    def variation(fine: Array) -> Array:
-        coarse = fine.reshape(count, _STRIPS, -1, _STRIPS).mean(axis=2)
-        return np.asarray(np.square(coarse).sum(axis=0))
-
-    lit = variation(cells - rows[:, :, None]) < (1 - _MIN_EXPLAINED) * variation(cells)
-    if lit.mean() < _MIN_LIT:
+    if (degree := _band_degree(cells, fps)) is None:
         return None
-    lamp = _smoothed(rows, degree + 3, height)
-    return np.asarray(lamp - lamp.mean(axis=0), np.float32)
+
+    # Each cell weighs by how little else it shows, which keeps the beat out of the lamp's trace.
+    coarse, traces = np.repeat(_bands(_ROWS, degree), _STRIPS, axis=0), cells.reshape(count, -1)
+    weights = np.ones(traces.shape[1])
+    for _ in range(3):
+        fit = traces @ (np.linalg.pinv(coarse * weights[:, None]) * weights).T
+        left = (traces - fit @ coarse.T).std(axis=0)
+        # Lettering and saturated cells show no lamp, and so are left with all of the fit.
+        weights = 1 / (left + np.percentile(left, 10) + 1e-12)
+    return np.asarray(fit @ _bands(height, degree).T, np.float32)
 
 
-def _smoothed(rows: Array, degree: int, height: int) -> Array:
-    """The polynomial that fits each frame's rows best, at `height` rows."""
-    coarse, fine = (
-        np.polynomial.legendre.legvander((2 * np.arange(n) + 1) / n - 1, degree)
-        for n in (_ROWS, height)
-    )
-    return np.asarray(rows @ (fine @ np.linalg.pinv(coarse)).T)
+def _band_degree(cells: Array, fps: float) -> int | None:
+    """The degree of the polynomial that the lamp's bands need: 0 for none, None if it is steady.
+
+    Each frequency is judged alone, so that a strong beat cannot hide a faint flicker.
+    """
+    spectra = np.fft.rfft(cells * np.hanning(len(cells)).astype(np.float32)[:, None, None], axis=0)
+    spectra = spectra[1:]
+    rows = np.median(spectra.real, axis=2) + 1j * np.median(spectra.imag, axis=2)
+    banded = 1 + math.ceil(math.pi * min(_MAINS_RIPPLE_HZ / fps, _MAX_BANDS))
+    fits = {d: rows @ _bands(_ROWS, d) @ np.linalg.pinv(_bands(_ROWS, d)) for d in (0, banded)}
+    whole, flat, smooth = (np.square(np.abs(r)).sum(axis=1) for r in (rows, *fits.values()))
+
+    lamp = fits[banded][:, :, None]
+    lit = (np.abs(spectra - lamp) < _MAX_DISAGREEMENT * np.abs(lamp)).mean(axis=(1, 2)) >= _MIN_LIT
+    if not (lit := lit & (smooth > _SMOOTH * whole)).any():
+        return None
+    # Three more degrees than it took to recognise the bands follow them closely enough.
+    return 0 if flat[lit].sum() > _FLAT * smooth[lit].sum() else banded + 3
+
+
+def _bands(height: int, degree: int) -> Array:
+    """(height, degree + 1): the Legendre polynomials down a frame."""
+    return np.polynomial.legendre.legvander((2 * np.arange(height) + 1) / height - 1, degree)

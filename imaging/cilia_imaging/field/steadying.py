@@ -12,7 +12,7 @@ from cilia_imaging.field.windows import Window
 from cilia_imaging.tracking import Tracker, sample, zoom
 
 _DARKEST = 0.2
-"""A frame with less than this share of the light is brightened no further."""
+"""A frame with less than this share of the light holds no picture."""
 _THUMBNAIL_BINS = 80
 _PROBES = 12
 _NEGLIGIBLE_BINS = 0.15
@@ -43,6 +43,7 @@ class Steadied:
 def steady_window(window: Window) -> Steadied:
     """With its clock stopped, its lamp steady and its tissue still. It changes `window`."""
     frames = window.frames
+    _replace_dark(frames)
     frames[:, window.clock] = frames[len(frames) // 2, window.clock]
     # Bands of light would mislead the tracker, and a moving picture can hide them.
     if (lamp := find_flicker(frames, window.fps)) is not None:
@@ -55,6 +56,14 @@ def steady_window(window: Window) -> Steadied:
     # Dividing was wrong for lettering, for saturated pixels and for the camera's black level.
     remove_flicker(steadied.frames, lamp)
     return replace(steadied, flicker=float(lamp.std()))
+
+
+def _replace_dark(frames: Array) -> None:
+    """Some cameras begin with a dark frame, or deliver one where they lost a frame."""
+    light = frames[:, ::4, ::4].mean(axis=(1, 2))
+    if light.min() >= 0 and len(dark := np.flatnonzero(light < _DARKEST * np.median(light))):
+        lit = np.setdiff1d(np.arange(len(frames)), dark)
+        frames[dark] = frames[lit[np.abs(lit - dark[:, None]).argmin(axis=1)]]
 
 
 def _hold_still(frames: Array) -> Steadied:

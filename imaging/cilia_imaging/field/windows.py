@@ -18,7 +18,7 @@ from cilia_core.video import Video
 from cilia_core.video.sources import Source
 from cilia_core.vocabulary import FpsSource
 from cilia_imaging.field.overlays import clock_pixels, sample_numbers
-from cilia_imaging.field.tiles import MIN_FPS, MIN_FRAMES
+from cilia_imaging.field.tiles import BLOCK, MIN_FPS, MIN_FRAMES
 from cilia_imaging.footage import _find_repeats as find_repeats
 
 WINDOW_S = 1.5
@@ -69,13 +69,18 @@ def chosen_frames(source: Source, video: Video) -> range:
     return range(first, stop)
 
 
-def check_length(video: Video, numbers: range) -> None:
-    """Refuse frames that are too few or too far apart to show a beat."""
+def check_measurable(video: Video, numbers: range) -> None:
+    """Refuse frames that are too small, too few or too far apart to show a beat."""
     assert video.fps is not None
     if video.fps < MIN_FPS:
         raise InputError(
             f"at {video.fps:.3g} fps it cannot show a beat. Record at 30 fps or more, "
             "or give the camera's true rate with --fps."
+        )
+    if min(video.width, video.height) < (least_px := BLOCK * bin_px(video)):
+        raise InputError(
+            f"its frames are {video.width}×{video.height} pixels, and a field needs {least_px} "
+            "or more on a side. Give a larger part of the recording."
         )
     needed = max(MIN_FRAMES, math.ceil(_MIN_DURATION_S * video.fps))
     if len(numbers) < needed:
@@ -86,7 +91,7 @@ def check_length(video: Video, numbers: range) -> None:
 
 
 def read_windows(video: Video, numbers: range, spread: Spread = map) -> Iterator[Window]:
-    """The frames `numbers` of a video, which `check_length` has passed."""
+    """The frames `numbers` of a video, which `check_measurable` has passed."""
     assert video.fps is not None
     group = max(1, int(video.fps / _LEAST_AVERAGED_FPS))
     fps, start_s = video.fps / group, numbers[0] / video.fps

@@ -7,7 +7,7 @@ from cilia.v1.image_pb2 import Box
 from cilia_core.errors import InputError
 from cilia_core.limits import MAX_REGIONS
 from cilia_core.rpc.wire import pack, unpack_stack
-from cilia_imaging.field.tiles import MAX_FRAMES, MAX_SIDE, MIN_FPS, MIN_FRAMES, Area, Tile
+from cilia_imaging.field.tiles import BLOCK, MAX_FRAMES, MAX_SIDE, MIN_FPS, MIN_FRAMES, Area, Tile
 
 
 def pack_tile(tile: Tile) -> FieldTile:
@@ -27,7 +27,7 @@ def unpack_tile(message: FieldTile) -> Tile:
     count, height, width = frames.shape
     if not (
         MIN_FRAMES <= count <= MAX_FRAMES
-        and max(height, width) <= MAX_SIDE
+        and BLOCK <= min(height, width) <= max(height, width) <= MAX_SIDE
         and MIN_FPS <= message.fps <= 1000
         and core.width * core.height > 0
         and len(message.boxes) <= MAX_REGIONS
@@ -36,8 +36,8 @@ def unpack_tile(message: FieldTile) -> Tile:
         and all(np.isfinite(values).all() for values in (frames, path, message.flicker))
     ):
         raise InputError(
-            f"A tile is {MIN_FRAMES} to {MAX_FRAMES} finite frames of up to {MAX_SIDE}×{MAX_SIDE} "
-            f"bins at {MIN_FPS} to 1000 fps, which hold its core and up to {MAX_REGIONS} boxes."
+            f"A tile is {MIN_FRAMES} to {MAX_FRAMES} finite frames of {BLOCK} to {MAX_SIDE} bins "
+            f"a side, at {MIN_FPS} to 1000 fps, which hold its core and up to {MAX_REGIONS} boxes."
         )
     boxes = tuple(map(_area, message.boxes))
     return Tile(frames, message.fps, _area(core), boxes, path.reshape(-1, 2), message.flicker)

@@ -14,7 +14,13 @@ from cilia_gateway.workers import MotionAnalyzer
 from cilia_imaging.field.steadying import steady_window
 from cilia_imaging.field.summary import FieldSums
 from cilia_imaging.field.tiles import Area, box_area, cut_tiles
-from cilia_imaging.field.windows import Window, bin_px, check_length, chosen_frames, read_windows
+from cilia_imaging.field.windows import (
+    Window,
+    bin_px,
+    check_measurable,
+    chosen_frames,
+    read_windows,
+)
 from cilia_imaging.rois import check_rois
 
 _TILES_AT_ONCE = 4
@@ -33,7 +39,7 @@ def frames_to_measure(source: Source, video: Video) -> range:
     check_rois(source, video)
     frames = chosen_frames(source, video)
     try:
-        check_length(video, frames)
+        check_measurable(video, frames)
     except InputError as error:
         raise InputError(f"{source.name}: {error}") from None
     return frames
@@ -63,7 +69,7 @@ def measure_field(
 ) -> FieldAnalysis:
     """`frames` are consecutive frames of the video, and may span minutes."""
     assert video.fps is not None
-    check_length(video, frames)
+    check_measurable(video, frames)
     boxes = [box_area(roi, bin_px(video)) for roi in rois]
     sums: FieldSums | None = None
     workers: list[Worker] = []
