@@ -11,6 +11,7 @@ import time
 from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
+from typing import Any
 
 import baseline
 import httpx
@@ -119,9 +120,9 @@ class Bench:
             self._analyze(f"{name}, {size}", path, memory)
         path.unlink()
 
-    def _analyze(self, name: str, path: Path, note: str = "", **options: object) -> None:
+    def _analyze(self, name: str, path: Path, note: str = "", **options: Any) -> None:
         reports = []
-        seconds = median_s(lambda: reports.append(self.client.analyze(path, **options)))  # type: ignore[arg-type]
+        seconds = median_s(lambda: reports.append(self.client.analyze(path, **options)))
         stages = _listed(dict(sorted(reports[-1].timings_s.items())))
         self.row(name, seconds, f"{note}{reports[-1].verdict}; {stages}")
 

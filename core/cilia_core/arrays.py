@@ -42,3 +42,7 @@ def bin_pixels(image: Array, factor: int) -> Array:
     exact = np.uint16 if image.itemsize == 1 else np.float32
     rows = whole.reshape(height, factor, -1).sum(axis=1, dtype=exact).astype(np.float32, copy=False)
     return np.asarray(rows.reshape(height, width, -1) @ np.full(factor, factor**-2, np.float32))
+
+
+def weighted_quantile(values: Array, share: float, weights: Array) -> float:
+    return float(np.quantile(values, share, weights=weights + 1e-12, method="inverted_cdf"))

@@ -19,6 +19,8 @@ class Unit(Enum):
     LENGTHS = "1", "{:.2f} cilium lengths"
     RATIO = "1", "{:.2f}"
     MICROMETRES = "um", "{:.0f} µm"
+    DEGREES = "deg", "{:.0f}°"
+    MICROMETRES_A_SECOND = "um/s", "{:.0f} µm/s"
 
     def __init__(self, ucum: str, form: str, factor: int = 1) -> None:
         self.ucum, self.form, self.factor = ucum, form, factor
@@ -33,7 +35,8 @@ class Pooling(StrEnum):
     MEAN = "Mean of the regions by area; mean of the videos"
     SPECTRUM = "From the pooled spectra of the regions; median of the videos"
     MAP = "From the frequency maps of the regions; mean of the videos"
-    VOTE = "From the labels of the regions; mean of the videos"
+    VOTE = "From the labels of the regions; from those of all videos, as they vote"
+    ESTIMATE = "From all beating regions; mean of the videos, and of the ends of their intervals"
 
 
 @dataclass(frozen=True)
@@ -47,14 +50,17 @@ class Measure:
     """In DICOM and FHIR, with its meaning there."""
     code_meaning: str
     pooling: Pooling = Pooling.MEAN
-    of_stroke: bool = False
+    of_stroke: bool = True
     """Whether it is withheld where the stroke cannot be measured."""
 
     def get(self, result: Result) -> float | None:
         holder = self._holder(result)
-        has_presence = holder.DESCRIPTOR.fields_by_name[self.field].has_presence
-        absent = has_presence and not holder.HasField(self.field)  # type: ignore[arg-type]
-        return None if absent else float(getattr(holder, self.field))
+        return float(getattr(holder, self.field)) if holder.HasField(self.field) else None  # type: ignore[arg-type]
+
+    def interval(self, result: Result) -> tuple[float, float] | None:
+        """The ends of the 90% interval, for an estimate."""
+        found = result.measures.intervals.get(self.field)
+        return None if found is None else (found.low, found.high)
 
     def set(self, result: Result, value: float | None) -> None:
         if value is not None:
@@ -75,6 +81,7 @@ MEASURES = (
         "cbf",
         "Ciliary beat frequency",
         Pooling.SPECTRUM,
+        of_stroke=False,
     ),
     Measure(
         "immotile_fraction",
@@ -92,6 +99,7 @@ MEASURES = (
         "cbf-spread",
         "Spread of the beat frequency",
         Pooling.MAP,
+        of_stroke=False,
     ),
     Measure(
         "stroke_amplitude",
@@ -100,7 +108,6 @@ MEASURES = (
         "How far the image of the cilia travels in a stroke. An index from optical flow.",
         "amplitude",
         "Stroke amplitude in cilium lengths",
-        of_stroke=True,
     ),
     Measure(
         "regularity",
@@ -142,5 +149,24 @@ MEASURES = (
         "dyskinetic",
         "Share of cilia that are dyskinetic",
         Pooling.VOTE,
+    ),
+    Measure(
+        "beat_angle_deg",
+        "Beat angle (estimate)",
+        Unit.DEGREES,
+        "The sweep of the beating cilia; 60° to 80° in health. Calibrated on simulated video.",
+        "angle",
+        "Estimated beat angle",
+        Pooling.ESTIMATE,
+    ),
+    Measure(
+        "tip_speed_um_s",
+        "Tip distance (estimate)",
+        Unit.MICROMETRES_A_SECOND,
+        "How far a tip travels in a second, from the angle and the frequency. Without a pixel "
+        "size, cilia are taken to be 6 µm long.",
+        "tip-distance",
+        "Estimated distance that a tip travels in a second",
+        Pooling.ESTIMATE,
     ),
 )

@@ -1,4 +1,4 @@
-"""What the key frame shows of the cilia: whether they are in profile, and in focus."""
+"""What the key frame shows of the cilia: whether they are in profile, and show as lines."""
 
 from dataclasses import dataclass
 
@@ -37,14 +37,6 @@ def appearance(seen: Survey, cilia: Array, length_px: float) -> Appearance:
     near, far = (lengths * CILIUM_LENGTH_PX for lengths in _RING)
     ring = (distance > near) & (distance < far) & clear
     return Appearance(zoom, image, cover, (cover > 0.5) & clear, ring, blur(_band(image, 1), 2))
-
-
-def sharpness(look: Appearance) -> float:
-    """Structure as fine as a bundle of cilia, against structure four times as coarse."""
-    if not look.fringe.any():
-        return 1
-    fine, coarse = (float(np.median(_band(look.image, s)[look.fringe])) for s in (0.6, 2.4))
-    return fine / (coarse or 1)
 
 
 def striation(look: Appearance) -> float:

@@ -1,7 +1,10 @@
 """What the gateway hands to the motion service, and what it gets back."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from statistics import fmean
 
+from cilia.v1.motion_pb2 import ClipTraits
 from cilia.v1.report_pb2 import Region
 from cilia_core.arrays import Array
 
@@ -20,6 +23,10 @@ class Clip:
     mask: Array
     """The cilia to measure."""
     fps: float
+    fringe: Array | None = None
+    """The part of the mask that is surely cilia, if that is known."""
+    tissue: Array | None = None
+    """What has no cilia and should be still, if that is known."""
 
 
 @dataclass(frozen=True)
@@ -29,3 +36,13 @@ class ClipResult:
     """Pooled power at `spectra.FREQUENCIES_HZ`."""
     frequency_map: Array
     """In Hz; NaN off the moving cilia."""
+    traits: ClipTraits
+
+
+def mean_traits(clips: Iterable[tuple[ClipResult, int]]) -> ClipTraits:
+    """Of some results with their areas. Each trait is a mean over the clips that have it."""
+    known: dict[str, list[tuple[float, int]]] = {}
+    for result, area_px in clips:
+        for field, value in result.traits.ListFields():
+            known.setdefault(field.name, []).append((value, area_px))
+    return ClipTraits(**{name: fmean(*zip(*pairs, strict=True)) for name, pairs in known.items()})

@@ -11,7 +11,7 @@ from cilia_core.model.calibration import QualityLimits
 from cilia_core.pool import Spread
 from cilia_imaging.clips import CILIUM_LENGTH_PX, CLIP_SIZE_PX, Clip
 from cilia_imaging.footage import Footage
-from cilia_imaging.regions import Patch
+from cilia_imaging.regions import Patch, fringe_proper
 from cilia_imaging.stabilise import CONTEXT_PX, stabilise
 from cilia_imaging.survey import Survey
 from cilia_imaging.tracking import pose, sample, zoom
@@ -50,6 +50,7 @@ def cut_clips(
     # The beat must not steer the tracker, so it sees no cilia, nor the reach of their tips.
     clearance_px = cv2.distanceTransform((~cilia).astype(np.uint8), cv2.DIST_L2, 3)
     tissue = (clearance_px > 0.1 * length_px) & ~survey.clipped
+    fringe = fringe_proper(cilia, length_px)
     cutters = [_Cutter(patch, length_px / CILIUM_LENGTH_PX, survey) for patch in patches]
 
     def add(start: int, frames: Sequence[Array]) -> None:
@@ -57,7 +58,8 @@ def cut_clips(
             cutter.add(start, frames)
 
     footage.frames.in_runs(add, iter(footage.frames), spread)
-    cuts = zip(patches, spread(lambda one: one.finish(tissue, footage.fps), cutters), strict=True)
+    finished = spread(lambda cutter: cutter.finish(tissue, fringe, footage.fps), cutters)
+    cuts = zip(patches, finished, strict=True)
     least_px = _MIN_VISIBLE_AREA * CILIUM_LENGTH_PX**2
     return {patch: cut for patch, cut in cuts if cut.clip.mask.sum() >= least_px}
 
@@ -70,6 +72,7 @@ class _Cutter:
         box, middle = patch.box, (CONTEXT_PX - 1) / 2
         centre = box.x + (box.width - 1) / 2, box.y + (box.height - 1) / 2
         self._poses = survey.poses @ pose(*centre, scale=scale) @ pose(-middle, -middle)
+        self._gains = survey.lamp.at(*np.divide(centre, survey.clipped.shape[::-1]))
         self._context = np.empty((len(survey.poses), *_CONTEXT), np.float32)
 
         # Only the part of a frame that the region visits is shrunk.
@@ -94,29 +97,38 @@ class _Cutter:
         tall = np.concatenate([frame[self._area] for frame in frames])
         binned = bin_pixels(tall, self._factor)
         binned = binned.reshape(len(frames), -1, binned.shape[1])
+        binned /= self._gains[start : start + len(frames), None, None]
         binned[:, self._covered] = self._paint
         # Binning comes within a factor of two of the clip's scale; the blur covers the rest.
         padded = np.pad(binned, [(0, 0), (_BLUR_REACH_PX, _BLUR_REACH_PX), (0, 0)], "reflect")
         smooth = blur(padded.reshape(-1, padded.shape[2]), 0.5 * self._scale / self._factor)
         images = smooth.reshape(padded.shape)[:, _BLUR_REACH_PX:-_BLUR_REACH_PX]
         for index, image in enumerate(images, start):
-            self._context[index] = sample(image, self._in_area[index], _CONTEXT, cv2.INTER_CUBIC)
+            # Past the frame's edge, a repeated pixel would make stripes, whose flow has no bound.
+            at = self._in_area[index]
+            self._context[index] = sample(image, at, _CONTEXT, cv2.INTER_CUBIC, cv2.BORDER_REFLECT)
 
-    def finish(self, tissue: Array, fps: float) -> Cut:
+    def finish(self, tissue: Array, fringe: Array, fps: float) -> Cut:
         to_box = pose(-self._patch.box.x, -self._patch.box.y)
         # The cilia of a region that the user drew may be missing from the whole frame's mask.
         own = _carry(self._patch.mask, to_box @ self._poses[0], _CONTEXT)
         held = stabilise(self._context, _carry(tissue, self._poses[0], _CONTEXT) & ~own)
         del self._context
         poses = self._poses @ held.poses
-        mask = _carry(self._patch.mask, to_box @ poses[0], _CLIP)
-        # Cilia count only where they stay in view, and clear of what is burned in, throughout.
-        for at in poses[np.linspace(0, len(poses) - 1, 9).astype(int)]:
-            mask &= _carry(self._visible, at, _CLIP)
+        # Pixels count only where they stay in view, and clear of what is burned in, throughout.
+        some = poses[np.linspace(0, len(poses) - 1, 9).astype(int)]
+        visible = np.all([_carry(self._visible, at, _CLIP) for at in some], axis=0)
+        mask = visible & _carry(self._patch.mask, to_box @ poses[0], _CLIP)
         centres = (poses @ (CLIP_SIZE_PX / 2, CLIP_SIZE_PX / 2, 1))[:, :2]
         travel_px = float(np.linalg.norm(centres - centres[0], axis=1).max())
         return Cut(
-            Clip(held.frames, mask, fps),
+            Clip(
+                held.frames,
+                mask,
+                fps,
+                fringe=mask & _carry(fringe, poses[0], _CLIP),
+                tissue=visible & ~mask & _carry(tissue, poses[0], _CLIP),
+            ),
             poses[0],
             area_px=max(1, round(mask.sum() * self._scale**2)),
             travel=travel_px / self._scale / CILIUM_LENGTH_PX,

@@ -1,117 +1,168 @@
-"""The part of a recording that is analysed."""
+"""The stretch of a recording that is analysed."""
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from itertools import chain, pairwise
+from typing import Self
 
 import cv2
 import numpy as np
 
 from cilia_core.arrays import Array, bin_pixels
+from cilia_core.errors import InputError
 from cilia_core.pool import Spread
+from cilia_core.rpc.calls import checkpoint
 from cilia_core.video import Video
+from cilia_core.video.sources import Source
 from cilia_core.vocabulary import FpsSource
 from cilia_imaging.clips import MAX_CLIP_FRAMES
 from cilia_imaging.frames import Frames, load_frames
+from cilia_imaging.soundness import best_start, find_repeats, picture_traits, sound_positions
 
 MAX_DURATION_S = 2.0
 """Four beats at 2 Hz, the slowest that is measured."""
 MAX_FPS = 340
 """Faster recordings are thinned, which leaves at least four frames for a beat at 40 Hz."""
-_MAX_BLANK_FRAMES = 10
 _THUMBNAIL_PX = 140
-_REPEAT = 0.1
-"""A frame is a repeat if it changes by less than this share of what frames near it do."""
+_PROBES_A_STRETCH, _MAX_PROBES = 4, 40
+_PROBE_GAP_S = 0.02
+"""Between the two frames of a probe: long enough to show a moving stage."""
+_MAX_DECODED_S = 10
+"""A movie is decoded from its start, so its best stretch is sought only this far."""
+_MAX_CONVERSION = 8
+"""A conversion of the rate may have made this many frames of each."""
 
 
 @dataclass(frozen=True)
 class Footage:
     frames: Frames
     fps: float
-    span: range
-    """The frames of the video that were read."""
     key: Array
-    """The frame that is segmented, and that all others are aligned with."""
+    """The first of the frames, with which all others are aligned."""
     thumbnails: Array
     """(frames, height, width): each frame binned by `thumbnail_factor`."""
     thumbnail_factor: int
-    repeats: Array
-    """For each frame of `span`, whether it only repeats the one before."""
-    repeats_dropped: bool
-    """Whether `frames` leaves the repeats out. Where a camera timed them, they must stay."""
+    read: int
+    """How many frames were read to find these."""
+    repeats: int
+    """How many of those only repeated the one before."""
+    spoilt: int
+    """How many others were passed over, as dark, blurred or jolted."""
 
     @property
     def shape(self) -> tuple[int, int]:
         return self.key.shape[0], self.key.shape[1]
 
+    def first(self, count: int) -> Self:
+        frames, thumbnails = self.frames.take(range(count)), self.thumbnails[:count]
+        return replace(self, frames=frames, thumbnails=thumbnails)
 
-def read_footage(video: Video, fps: float, spread: Spread = map) -> Footage:
-    """The start of a video's longest regular run of frames."""
+
+def chosen_frames(source: Source, video: Video) -> range:
+    """The evenly spaced frames that the user's start and duration leave."""
+    assert video.fps is not None
+    fps, start_s, duration_s = video.fps, source.start_s or 0, source.duration_s or math.inf
+    first = max(video.regular.start, round(start_s * fps))
+    stop = round(min(video.regular.stop, (start_s + duration_s) * fps))
+    if first >= stop:
+        raise InputError(
+            f"{source.name}: it has evenly spaced frames only from {video.regular.start / fps:.3g} "
+            f"to {video.regular.stop / fps:.3g} s. Choose --start and --duration within that."
+        )
+    return range(first, stop)
+
+
+def read_footage(source: Source, video: Video, spread: Spread = map) -> Footage:
+    """The best stretch of up to MAX_DURATION_S, or that which begins where the user says."""
+    assert video.fps is not None
+    fps, within = video.fps, chosen_frames(source, video)
     step = math.ceil(fps / MAX_FPS)
-    blanks, first = _first_picture(video)
-    condition = _conditioning(first)
-    key = condition(first)
+    count = step * min(MAX_CLIP_FRAMES, math.ceil(MAX_DURATION_S * fps / step))
+    factor = max(1, round(math.sqrt(video.width * video.height) / _THUMBNAIL_PX))
+    if source.start_s is None:
+        within = _from_best_start(video, within, count, fps, factor)
+    # A user states the rate of capture, whose repeats show only before thinning. Any other rate
+    # is that of the file's frames, repeats included.
+    stated = video.fps_source is FpsSource.USER
+    stride = 1 if stated else step
+    frames, thumbnails, traits, repeats = _scan(video, within[:count:stride], factor, spread)
+    fresh = 1 - repeats.mean()
+    if stated and 1 / _MAX_CONVERSION <= fresh < 0.8 and len(within) > count:
+        del frames, thumbnails
+        longer = within[: round(count / fresh)]
+        frames, thumbnails, traits, repeats = _scan(video, longer, factor, spread)
 
-    count = min(MAX_CLIP_FRAMES, math.ceil(MAX_DURATION_S * fps / step))
-    run = video.regular[blanks:][: count * step]
-    # A rate from the user may hide a rate conversion, whose repeats show only before thinning.
-    may_be_converted = video.fps_source is FpsSource.USER
-    span = run if may_be_converted else run[::step]
-    frames = load_frames(video, span, condition, key.nbytes, spread)
-
-    factor = max(1, round(math.sqrt(key.size) / _THUMBNAIL_PX))
-    changes, thumbnails = _scan(frames, key, factor, spread)
-    repeats = _find_repeats(changes)
-    used = np.flatnonzero(~repeats)[::step] if may_be_converted else np.arange(len(span))
+    sound = sound_positions(traits, repeats)
+    used = (sound[::step] if stated else sound)[:MAX_CLIP_FRAMES]
+    kept_share = 1 if stated else 1 - repeats[sound[0] + 1 : sound[-1] + 1].sum() / _extent(sound)
     return Footage(
         frames.take(used),
-        fps / step,
-        span,
-        key,
+        fps / step * float(kept_share),
+        frames[used[0]],
         thumbnails[used],
         factor,
-        repeats,
-        repeats_dropped=may_be_converted,
+        read=len(repeats),
+        repeats=int(repeats.sum()),
+        spoilt=max(0, int((~repeats).sum()) - len(set(sound))),
     )
 
 
-def _scan(frames: Frames, first: Array, factor: int, spread: Spread) -> tuple[Array, Array]:
-    """How much each frame differs from the one before, and its thumbnail, in one pass."""
-    changes = np.empty(len(frames))
+def _extent(positions: Array) -> int:
+    return max(1, int(positions[-1] - positions[0]))
+
+
+def _from_best_start(video: Video, within: range, count: int, fps: float, factor: int) -> range:
+    """The rest of a long recording, from where `count` frames are sharpest and steadiest."""
+    searched = within if video.seeks else within[: round(_MAX_DECODED_S * fps)]
+    gap = max(1, round(_PROBE_GAP_S * fps))
+    spacing = gap * math.ceil(max(count / _PROBES_A_STRETCH, len(searched) / _MAX_PROBES) / gap)
+    if len(searched) < count + spacing:
+        return within
+    starts = searched[:-gap:spacing]
+    if video.seeks:
+        probed = chain.from_iterable(video.read(range(at, at + gap + 1, gap)) for at in starts)
+    else:
+        decoded = video.read(range(starts[0], starts[-1] + gap + 1, gap))
+        probed = chain(f for index, f in enumerate(decoded) if index * gap % spacing <= gap)
+    traits = []
+    for pair in zip(probed, probed, strict=True):
+        checkpoint()
+        traits.append(picture_traits([bin_pixels(frame, factor) for frame in pair])[0])
+    start = spacing * best_start(np.array(traits), 1 + count // spacing)
+    return within[min(start, len(within) - count) :]
+
+
+def _scan(
+    video: Video, span: range, factor: int, spread: Spread
+) -> tuple[Frames, Array, Array, Array]:
+    """Reads frames, with their thumbnails, their `picture_traits`, and which of them repeat."""
+    first = next(video.read(span[:1]))
+    condition = _conditioning(first, video.read(span[:: math.ceil(len(span) / 3)]))
+    frames = load_frames(video, span, condition, first.nbytes, spread)
+    changes, traits = np.empty(len(frames)), np.empty((len(frames), 3))
     thumbnails = np.empty((len(frames), *bin_pixels(first, factor).shape), np.float32)
 
     def look(start: int, pairs: Sequence[tuple[Array, Array]]) -> None:
         for index, (before, frame) in enumerate(pairs, start):
-            changes[index] = cv2.norm(before, frame, cv2.NORM_L1)
+            changes[index] = cv2.norm(before, frame, cv2.NORM_L1) / frame.size
             thumbnails[index] = bin_pixels(frame, factor)
+        run = np.s_[start : start + len(pairs)]
+        traits[run] = picture_traits([bin_pixels(pairs[0][0], factor), *thumbnails[run]])
 
-    frames.in_runs(look, pairwise(chain([first], frames)), spread)
-    return changes[1:], thumbnails
-
-
-def _find_repeats(changes: Array) -> Array:
-    """For each frame, whether it only repeats the one before while others near it differ."""
-    if not len(changes):
-        return np.zeros(1, bool)
-    near = np.lib.stride_tricks.sliding_window_view(np.pad(changes, 15, mode="reflect"), 31)
-    # The fifth largest of 31 changes is a real one even after a sixfold rate conversion, and is
-    # not the jump at a codec's key frame.
-    return np.append(False, changes <= _REPEAT * np.sort(near, axis=1)[:, -5])
+    frames.in_runs(look, pairwise(chain([condition(first)], frames)), spread)
+    return frames, thumbnails, traits, find_repeats(changes[1:], np.diff(traits[:, 0]))
 
 
-def _first_picture(video: Video) -> tuple[int, Array]:
-    """Its position and pixels. Some cameras and converters start with frames of one grey level."""
-    start = enumerate(video.read(video.regular[:_MAX_BLANK_FRAMES]))
-    first = next(start)
-    return next((found for found in chain([first], start) if np.ptp(found[1])), first)
+def _conditioning(first: Array, samples: Iterator[Array]) -> Callable[[Array], Array]:
+    """Deep frames lose their outliers, such as a camera's clock in the first four pixels.
 
-
-def _conditioning(first: Array) -> Callable[[Array], Array]:
-    """Deep frames lose their outliers, such as a camera's clock in the first four pixels."""
+    The range of grey is the widest among the samples, since any one of them may be dark.
+    """
     if first.dtype == np.uint8:
         return lambda frame: frame
-    low, high = (float(level) for level in np.percentile(first, (0.2, 99.8)))
+    levels = np.array([np.percentile(frame[::2, ::2], (0.2, 99.8)) for frame in samples])
+    low, high = float(levels.min()), float(levels.max())
     floor, ceiling = 2 * low - high, 2 * high - low
     if first.dtype == np.uint16:
         return lambda frame: frame.clip(max(0, int(floor)), min(int(ceiling), 0xFFFF))

@@ -1,9 +1,10 @@
 """Some frames of a video: kept in memory where they fit, and otherwise read anew for each pass."""
 
 import math
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain, compress, islice
+from itertools import chain, islice, repeat
 from typing import Any, Self, TypeVar
 
 from cilia_core.arrays import Array
@@ -24,7 +25,7 @@ class Frames:
     """A sequence of (height, width) frames that can be iterated any number of times."""
 
     numbers: Sequence[int]
-    """Each frame's number in its video, rising."""
+    """Each frame's number in its video. They never fall, but one may come twice."""
     _fetch: Callable[[Sequence[int]], Iterator[Array]]
     _batch: int | None
     """How many frames may be read at a time, or None if all are in memory."""
@@ -39,7 +40,7 @@ class Frames:
         return next(self._fetch([self.numbers[position]]))
 
     def take(self, positions: Sequence[int] | Array) -> Self:
-        """The frames at some rising positions. Nothing is read or copied."""
+        """The frames at some positions, in order. Nothing is read or copied."""
         return replace(self, numbers=[self.numbers[position] for position in positions])
 
     def in_runs(
@@ -78,8 +79,9 @@ def load_frames(
 
     def read_again(wanted: Sequence[int]) -> Iterator[Array]:
         stride = math.gcd(*(number - wanted[0] for number in wanted)) or 1
-        span, kept = range(wanted[0], wanted[-1] + 1, stride), set(wanted)
-        return compress(read(span), (number in kept for number in span))
+        span, times = range(wanted[0], wanted[-1] + 1, stride), Counter(wanted)
+        for number, frame in zip(span, read(span), strict=True):
+            yield from repeat(frame, times[number])
 
     if frame_bytes * len(numbers) > _KEEP_BYTES:
         return Frames(numbers, read_again, max(2, _BATCH_BYTES // frame_bytes))

@@ -3,9 +3,9 @@
 The limits come from the bundle, whose manifest says where each came from.
 """
 
-import math
 from collections.abc import Iterable, Iterator, Sequence
 
+from cilia.v1.motion_pb2 import ClipTraits
 from cilia.v1.report_pb2 import Finding
 from cilia_core.model.calibration import QualityLimits
 from cilia_core.video import Video
@@ -13,15 +13,31 @@ from cilia_core.vocabulary import Prevents, View
 from cilia_imaging.clips import CILIUM_LENGTH_PX, MIN_CLIP_FRAMES, MIN_FPS
 from cilia_imaging.cutting import Cut
 from cilia_imaging.footage import Footage
-from cilia_imaging.regions import CILIUM_LENGTH_UM
 from cilia_imaging.scene import Scene
 from cilia_imaging.survey import Survey
 
 MIN_SIDE_PX = 32
+_FEW_SPOILT = 0.1
+"""So small a share of spoilt frames is not worth a word."""
+_EXPORT_AGAIN = "Save it from the camera again, without compression or at the highest quality."
 
 
 def finding(code: str, message: str, prevents: Prevents = Prevents.NOTHING) -> Finding:
     return Finding(code=code, message=message, prevents=prevents)
+
+
+TOP_VIEW = finding(
+    "top-view",
+    "The cilia are seen from above, which shows their frequency but not their stroke. "
+    "Record an edge in profile.",
+    Prevents.STROKE,
+)
+TOO_FEW_CILIA = finding(
+    "too-few-cilia",
+    "The analysis could not locate enough cilia to measure, which does not mean that the sample "
+    "lacks them. Record a ciliated edge in profile, or mark one as a region.",
+    Prevents.STROKE,
+)
 
 
 def sets_aside(findings: Iterable[Finding]) -> bool:
@@ -31,8 +47,29 @@ def sets_aside(findings: Iterable[Finding]) -> bool:
 
 def check_footage(video: Video, footage: Footage, limits: QualityLimits) -> list[Finding]:
     """What can be told before any cilia are sought."""
-    findings = list(_check_header(video, footage, limits))
-    return findings if sets_aside(findings) else [*findings, *_check_repeats(footage, limits)]
+    fresh = footage.read - footage.repeats
+    if fresh < min(footage.repeats, limits.min_duration_s * footage.fps):
+        same = (
+            "Its frames repeat, even in their noise, as when a camera stalls or a codec has too "
+            f"few bits. {_EXPORT_AGAIN}"
+        )
+        return [finding("frozen-frames", same, Prevents.ANYTHING)]
+    return [*_check_frames(footage), *_check_header(video, footage, limits)]
+
+
+def _check_frames(footage: Footage) -> Iterator[Finding]:
+    if footage.repeats:
+        yield finding(
+            "doubled-frames",
+            f"{footage.repeats} of {footage.read} frames repeat the one before. "
+            "They were left out.",
+        )
+    if footage.spoilt > _FEW_SPOILT * footage.read:
+        yield finding(
+            "unsteady",
+            "The light, the focus or the stage changes during the recording, so only its best "
+            "stretch was used.",
+        )
 
 
 def _check_header(video: Video, footage: Footage, limits: QualityLimits) -> Iterator[Finding]:
@@ -42,20 +79,19 @@ def _check_header(video: Video, footage: Footage, limits: QualityLimits) -> Iter
             f"Frames are missing or mistimed, so only the run from {video.regular[0]} to "
             f"{video.regular[-1]} was used.",
         )
-    if video.positions > 1:
-        yield finding(
-            "several-positions",
-            f"Only the first of its {video.positions} stage positions was read. "
-            "Save each as a file.",
-        )
     if footage.fps < max(MIN_FPS, limits.min_fps):
         yield finding(
             "low-frame-rate",
             f"At {footage.fps:.4g} fps a stroke cannot be followed. Record at 120 fps or more.",
             Prevents.ANYTHING,
         )
-    elif not footage.repeats[1:].all() or len(footage.span) < MIN_CLIP_FRAMES:
-        yield from _check_duration(footage, limits)
+    elif len(footage.frames) < max(MIN_CLIP_FRAMES, limits.min_duration_s * footage.fps):
+        yield finding(
+            "too-short",
+            f"Its usable stretch lasts {len(footage.frames) / footage.fps:.2g} s, too few beats. "
+            "Record for 1 s or more.",
+            Prevents.ANYTHING,
+        )
     if min(footage.shape) < MIN_SIDE_PX:
         yield finding(
             "too-small",
@@ -64,45 +100,38 @@ def _check_header(video: Video, footage: Footage, limits: QualityLimits) -> Iter
         )
 
 
-def _check_duration(footage: Footage, limits: QualityLimits) -> Iterator[Finding]:
-    if len(footage.frames) < max(MIN_CLIP_FRAMES, limits.min_duration_s * footage.fps):
-        yield finding(
-            "too-short",
-            f"It lasts {len(footage.frames) / footage.fps:.2g} s, too few beats. "
-            "Record for 1 s or more.",
-            Prevents.ANYTHING,
-        )
-
-
-def _check_repeats(footage: Footage, limits: QualityLimits) -> Iterator[Finding]:
-    repeats = footage.repeats
-    if repeats[1:].all():
-        yield finding(
-            "frozen-frames",
-            "All its frames are the same, even in their noise. Check the camera or the export.",
-            Prevents.ANYTHING,
-        )
-    elif repeats.any():
-        action = "They were left out" if footage.repeats_dropped else "Check the camera"
-        too_many = not footage.repeats_dropped and repeats.mean() > limits.max_doubled_share
-        yield finding(
-            "doubled-frames",
-            f"{repeats.sum()} of {len(repeats)} frames repeat the one before. {action}.",
-            Prevents.ANYTHING if too_many else Prevents.NOTHING,
-        )
-
-
 def check_lamp(seen: Survey, limits: QualityLimits) -> Iterator[Finding]:
-    if seen.brightness.std() > limits.max_flicker * seen.brightness.mean():
+    if seen.lamp.banding > limits.max_flicker:
+        yield finding(
+            "uneven-flicker",
+            "Bands of light cross the frame, as when a rolling shutter meets a mains lamp. They "
+            "were filtered out; a DC lamp avoids them.",
+        )
+    elif seen.lamp.flicker > limits.max_flicker:
         yield finding("flicker", "The lamp flickers. That was filtered out; a DC lamp avoids it.")
+
+
+def check_compression(scene: Scene, limits: QualityLimits) -> Iterator[Finding]:
+    """A codec that works on single frames leaves blocks, and the beat. One that copies does not."""
+    blocky = scene.blockiness > limits.max_blockiness
+    if scene.held_share > (limits.max_held_share if blocky else limits.starved_held_share):
+        yield finding(
+            "compression",
+            f"It is compressed so hard that the beat may be lost or false. {_EXPORT_AGAIN}",
+            Prevents.ANYTHING,
+        )
+    elif blocky or scene.held_share > limits.max_held_share:
+        yield finding(
+            "compression", f"It is compressed, which can shrink a stroke. {_EXPORT_AGAIN}"
+        )
 
 
 def check_scene(
     scene: Scene, pixel_size_um: float | None, limits: QualityLimits
 ) -> Iterator[Finding]:
     """What the key frame shows of the cilia that were found."""
-    length_px = scene.length_px
-    if pixel_size_um and not math.isclose(length_px * pixel_size_um, CILIUM_LENGTH_UM):
+    length_px = scene.length.px
+    if pixel_size_um and not scene.pixel_size_fits:
         yield finding(
             "pixel-size",
             f"At {pixel_size_um:.3g} µm a pixel, the cilia would be "
@@ -126,50 +155,74 @@ def check_scene(
             Prevents.STROKE if too_much else Prevents.NOTHING,
         )
     if scene.view is View.TOP:
+        yield TOP_VIEW
+    elif scene.length.log_sd > limits.max_length_log_sd:
         yield finding(
-            "top-view",
-            "The cilia are seen from above, which shows their frequency but not their stroke. "
-            "Record an edge in profile.",
+            "unknown-scale",
+            "The length of the cilia cannot be made out, so neither can the size of their stroke. "
+            "State the pixel size, or record a sharper edge.",
             Prevents.STROKE,
         )
-    elif scene.sharpness < limits.min_sharpness:
-        yield finding("poor-focus", "The cilia are out of focus. Refocus.", Prevents.STROKE)
 
 
 def check_tissue(cuts: Sequence[Cut], limits: QualityLimits) -> Iterator[Finding]:
     lost = sum(not cut.is_steady(limits) for cut in cuts)
-    if lost or any(cut.travel > limits.max_tissue_travel for cut in cuts):
-        travel = max(cut.travel for cut in cuts)
-        outcome = (
-            f"{lost} of {len(cuts)} regions could not be held still"
-            if lost
-            else "it was stabilised"
-        )
+    if lost:
         yield finding(
             "tissue-motion",
-            f"The tissue moves by up to {travel:.1f} cilium lengths; {outcome}.",
-            Prevents.STROKE if 3 * lost > len(cuts) else Prevents.NOTHING,
+            f"The tissue turns or deforms, and {lost} of {len(cuts)} regions could not be held "
+            "still. Record an edge that lies at rest.",
+            Prevents.STROKE if 2 * lost > len(cuts) else Prevents.NOTHING,
+        )
+    elif (travel := max((cut.travel for cut in cuts), default=0)) > limits.max_tissue_travel:
+        yield finding(
+            "tissue-motion",
+            f"The tissue moves by up to {travel:.1f} cilium lengths; it was stabilised.",
         )
 
 
-def check_amount(measured: Sequence[Cut], limits: QualityLimits) -> Iterator[Finding]:
-    if sum(cut.clip.mask.sum() for cut in measured) < limits.min_cilia_area * CILIUM_LENGTH_PX**2:
+def check_amount(cuts: Sequence[Cut], limits: QualityLimits) -> Iterator[Finding]:
+    if sum(cut.clip.mask.sum() for cut in cuts) < limits.min_cilia_area * CILIUM_LENGTH_PX**2:
+        yield TOO_FEW_CILIA
+
+
+def check_clarity(traits: ClipTraits, limits: QualityLimits) -> Iterator[Finding]:
+    """How well the clips show the cilia. Lesser flaws only widen the angle's interval."""
+    if traits.noise > limits.max_noise:
         yield finding(
-            "too-few-cilia",
-            "Few or no cilia were found. Record a ciliated edge; if there is none in the "
-            "sample, that is a finding of its own.",
+            "noise",
+            "The cilia are too faint against the noise. Use more light or more contrast.",
+            Prevents.STROKE,
+        )
+    elif traits.sharpness < limits.min_sharpness:
+        yield finding("poor-focus", "The cilia are out of focus. Refocus.", Prevents.STROKE)
+    if traits.rocking > limits.max_rocking:
+        yield finding(
+            "rocking",
+            "The tissue rocks in time with the beat, and its motion cannot be told from the "
+            "stroke. Record an edge of a larger piece, which lies at rest.",
             Prevents.STROKE,
         )
 
 
 def check_stillness(
-    immotile_fraction: float, scene: Scene, limits: QualityLimits
+    still_share: float, findings: Sequence[Finding], scene: Scene, limits: QualityLimits
 ) -> Iterator[Finding]:
-    """With no motion to go by, the rim of a bare cell can pass for a fringe."""
-    if immotile_fraction > limits.all_still_share and scene.striation < limits.min_striation:
+    """Cilia are believed to be immotile only where the recording would have shown a beat."""
+    if still_share <= limits.all_still_share:
+        return
+    if sets_aside(findings):
+        yield finding("nothing-beats", "Little or no beat was seen in it.", Prevents.STROKE)
+    elif scene.held_share > limits.max_held_share:
+        yield finding(
+            "nothing-beats",
+            "Little or no beat was seen in it, but compression can erase a faint one.",
+            Prevents.STROKE,
+        )
+    elif scene.striation < limits.min_striation:
         yield finding(
             "no-visible-cilia",
-            "Nothing beats, but no single cilia can be made out either, so this may be bare "
-            "tissue. Record an edge where cilia are plainly seen.",
+            "Nothing beats, but single cilia cannot be made out either, so immotile cilia cannot "
+            "be told from a bare edge. Record an edge where cilia are plainly seen.",
             Prevents.STROKE,
         )

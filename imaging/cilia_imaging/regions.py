@@ -8,17 +8,9 @@ import numpy as np
 
 from cilia.v1.image_pb2 import Box
 from cilia_core.arrays import Array
+from cilia_core.limits import MAX_REGIONS
 from cilia_imaging.clips import CILIUM_LENGTH_PX, CLIP_SIZE_PX
-from cilia_imaging.stills import fringe_width_px
 
-CILIUM_LENGTH_UM = 6.0
-_MASK_WIDTH, _BAND_WIDTH = 1.45, 0.9
-"""In cilium lengths: a mask reaches beyond tips and roots, and the roots hardly move."""
-MAX_REGIONS = 12
-_MIN_BAND_SHARE = 0.3
-_CARPET = 0.85
-"""A mask that covers this much is a carpet of cilia seen from above, which has no width."""
-_MAX_SCALE_ERROR = 2
 _MAX_SPAN = (CLIP_SIZE_PX - 10) / CILIUM_LENGTH_PX
 """In cilium lengths. The rest of a clip is a margin for the flow's window."""
 _MIN_AREA = 0.6
@@ -34,18 +26,12 @@ class Patch:
     """(box.height, box.width)."""
 
 
-def cilium_length_px(mask: Array, motion: Array, pixel_size_um: float | None) -> float:
-    """From the pixel size, unless the cilia are plainly of another length; else from the fringe."""
-    stated_px = CILIUM_LENGTH_UM / pixel_size_um if pixel_size_um else 0
-    seen_px = fringe_width_px(mask) / _MASK_WIDTH
-    if mask.mean() > _CARPET:
-        return min(seen_px, stated_px or max(CILIUM_LENGTH_PX, mask.size**0.5 / 20))
-    # How loosely a mask is drawn varies from lab to lab. The band that moves is a truer measure.
-    size = 1 + 2 * round(seen_px / 4)
-    band = mask & (cv2.blur((motion > 0).astype(np.float32), (size, size)) > 0.5)
-    if band.sum() > _MIN_BAND_SHARE * mask.sum():
-        seen_px = float(np.clip(fringe_width_px(band) / _BAND_WIDTH, 0.8 * seen_px, 1.1 * seen_px))
-    return stated_px if 1 / _MAX_SCALE_ERROR < stated_px / seen_px < _MAX_SCALE_ERROR else seen_px
+def fringe_proper(mask: Array, length_px: float) -> Array:
+    """The middle of a mask, without the cell at its roots and the fluid past its tips."""
+    depth = cv2.distanceTransform(mask.astype(np.uint8), cv2.DIST_L2, 3)
+    reach = 1 + 2 * round(0.6 * length_px)
+    deepest = cv2.dilate(depth, np.ones((reach, reach), np.uint8))
+    return np.asarray(depth > 0.5 * np.minimum(deepest, 0.8 * length_px))
 
 
 def split_mask(mask: Array, length_px: float) -> list[Patch]:

@@ -6,9 +6,10 @@ import numpy as np
 
 from cilia_core.arrays import Array, blur
 from cilia_core.errors import InputError
+from cilia_core.limits import MAX_REGIONS
 from cilia_core.video import Video
 from cilia_core.video.sources import Roi, Source
-from cilia_imaging.regions import MAX_REGIONS, Patch, split_mask, spread_evenly
+from cilia_imaging.regions import Patch, split_mask, spread_evenly
 
 _MIN_SIDE_PX = 8
 _MIN_FOUND_SHARE = 0.05

@@ -1,5 +1,7 @@
 """Pooled power spectra, and the beat frequency in one."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from cilia_core.arrays import Array
@@ -13,6 +15,12 @@ _MIN_PROMINENCE = 1.5
 """A beat's peak stands this many times above the valley on its slower side; drift has no valley."""
 _FUNDAMENTAL_SHARE = 0.35
 """A peak at a half or third of the highest one is the beat, if it reaches this share of it."""
+_HARMONIC = 0.04
+"""How near to a whole multiple a harmonic lies, as a share of it."""
+_GROUP_WIDTH = 0.12
+"""Regions beat at one rate if they are within this share of the slowest among them."""
+_LEAD = 12
+"""Groups weigh by this power of their peaks: one at 0.8 of the highest weighs a fifteenth."""
 
 
 def beat_frequency(spectrum: Array) -> float | None:
@@ -31,12 +39,52 @@ def beat_frequency(spectrum: Array) -> float | None:
         return None
     beat = max(peaks, key=lambda peak: spectrum[peak])
     for peak in reversed(peaks):
-        divides = any(abs(peak * harmonic / beat - 1) < 0.04 for harmonic in (2, 3))
+        divides = any(abs(peak * harmonic / beat - 1) < _HARMONIC for harmonic in (2, 3))
         strong = spectrum[peak] > _FUNDAMENTAL_SHARE * spectrum[beat]
         if divides and strong and prominence[peak] > 2 * _MIN_PROMINENCE:
             beat = peak
-    before, at, after = spectrum[beat - 1 : beat + 2].astype(float)
-    return float(STEP_HZ * (beat + (before - after) / (2 * (before - 2 * at + after))))
+    return _refined_hz(spectrum, beat)
+
+
+def frequency_groups(
+    rates_hz: Sequence[float],
+    spectra: Sequence[Array],
+    areas: Sequence[int],
+    amplitudes: Sequence[float],
+) -> tuple[float, list[tuple[float, float]]]:
+    """One frequency for some beating regions, and the rate and share of each group among them.
+
+    The one frequency is that of the group with the highest peak in the pooled spectrum. Where the
+    peaks are about level, it lies between them, so that a little noise cannot make it jump.
+    """
+    # A region counts by its beating area and its stroke, and not by its contrast.
+    weights = np.multiply(areas, np.add(amplitudes, 0.05))
+    scaled = np.stack([s / s.sum() for s in spectra]) * weights[:, None]
+    groups: list[list[int]] = []
+    for region in np.argsort(rates_hz):
+        if groups and rates_hz[region] < (1 + _GROUP_WIDTH) * rates_hz[groups[-1][0]]:
+            groups[-1].append(region)
+        else:
+            groups.append([region])
+    peaks = [_peak_near(scaled[group].sum(axis=0), rates_hz[group[0]]) for group in groups]
+    # The jitter of a beat spreads a faster peak wider, and so lower.
+    heights = np.interp(peaks, FREQUENCIES_HZ, scaled.sum(axis=0)) * np.sqrt(peaks)
+    shares = [sum(areas[region] for region in group) / sum(areas) for group in groups]
+    overall = np.average(peaks, weights=(heights / heights.max()) ** _LEAD)
+    return float(overall), list(zip(peaks, shares, strict=True))
+
+
+def _peak_near(spectrum: Array, lowest_hz: float) -> float:
+    first, last = (round(lowest_hz * edge / STEP_HZ) for edge in (0.97, 1 + _GROUP_WIDTH))
+    last = min(last, len(spectrum) - 2)
+    return _refined_hz(spectrum, first + int(spectrum[first : last + 1].argmax()))
+
+
+def _refined_hz(spectrum: Array, peak: int) -> float:
+    """By a parabola through the peak and its neighbours."""
+    before, at, after = spectrum[peak - 1 : peak + 2].astype(float)
+    offset = (before - after) / (2 * min(before - 2 * at + after, -1e-30))
+    return float(STEP_HZ * (peak + np.clip(offset, -0.5, 0.5)))
 
 
 def spread_hz(frequency_map: Array) -> float | None:

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from cilia_core.arrays import Array, blur
+from cilia_core.arrays import Array, blur, weighted_quantile
+from cilia_imaging.camera import noise_variance
 from cilia_imaging.clips import CLIP_SIZE_PX
 from cilia_imaging.tracking import Tracker, pose, sample
 
@@ -16,7 +17,9 @@ INSET = pose(BORDER_PX, BORDER_PX)
 _INNER = np.s_[..., BORDER_PX:-BORDER_PX, BORDER_PX:-BORDER_PX]
 _CLIP = CLIP_SIZE_PX, CLIP_SIZE_PX
 _MIDDLE = np.array([CONTEXT_PX / 2, CONTEXT_PX / 2, 1])
-_SAMPLES = 16
+_SAMPLES, _NOISE_FRAMES = 16, 8
+_CALMER = 0.4
+"""The quantile of the tissue that is taken for the whole."""
 _AT_REST_PX = 0.1
 
 
@@ -26,26 +29,39 @@ class Stabilised:
     poses: Array
     """(frames, 3, 3): from the clip to each frame of its context."""
     unrest: float
-    """The share of the tissue's structure that still changes."""
+    """The share of the tissue's structure that still changes, noise aside."""
 
 
 def stabilise(context: Array, tissue: Array) -> Stabilised:
     """From frames of CONTEXT_PX a side that already follow the whole field."""
     some = np.unique((len(context) * np.linspace(0, 0.999, _SAMPLES) ** 1.3).astype(int))
     frames, poses = context[_INNER], np.tile(INSET, (len(context), 1, 1))
+    noise = noise_variance(_structure(frames[-_NOISE_FRAMES:]))
     change, energy = _change(frames[some])
 
     tracker = Tracker(context[0], tissue)
     if np.abs([tracker.step(frame) for frame in context[some]]).max() > _AT_REST_PX:
         tracked = _track(tracker, context) @ INSET
         tried = _change(_resample(context[some], tracked[some]))
-        # With little tissue in view the tracker chases shadows, and would add motion of its own.
-        if tried[0].sum() < change.sum():
+        # With little tissue in view the tracker chases shadows or noise, and adds motion.
+        if tried[0].mean() < change.mean() - 0.1 * noise:
             frames, poses, (change, energy) = _resample(context, tracked), tracked, tried
-
-    still = tissue[_INNER]
-    unrest = float(change[still].sum() / (energy[still].sum() + 0.1 * energy.sum() + 1e-9))
+    unrest = calmest_change(change - noise, energy, tissue[_INNER])
     return Stabilised(np.ascontiguousarray(frames), poses, unrest)
+
+
+def calmest_change(change: Array, energy: Array, tissue: Array) -> float:
+    """The share of its structure that changes in the calmer part of the tissue.
+
+    `change` and `energy` are each pixel's variance in time and its mean square. Tissue that moves
+    changes everywhere. Stray cilia and debris change only some of it, and so do not count.
+    """
+    change, energy = blur(change, 2)[tissue], blur(energy, 2)
+    if not change.size:
+        return 0.0
+    shares = change / (energy[tissue] + 0.1 * energy.mean() + 1e-9)
+    weights = np.minimum(energy[tissue], 2 * energy.mean())
+    return max(0.0, weighted_quantile(shares, _CALMER, weights))
 
 
 def _track(tracker: Tracker, context: Array) -> Array:
@@ -64,5 +80,9 @@ def _resample(context: Array, poses: Array) -> Array:
 
 def _change(frames: Array) -> tuple[Array, Array]:
     """Each pixel's variance in time and its mean square, at the scale of cell structure."""
-    structure = np.stack([blur(frame, 1) - blur(frame, 3) for frame in frames])
+    structure = _structure(frames)
     return structure.var(axis=0), np.square(structure).mean(axis=0)
+
+
+def _structure(frames: Array) -> Array:
+    return np.stack([blur(frame, 1) - blur(frame, 3) for frame in frames])

@@ -8,79 +8,107 @@ from itertools import repeat
 import cv2
 import numpy as np
 
-from cilia_core.arrays import Array, bin_pixels
+from cilia_core.arrays import Array, bin_pixels, blur
+from cilia_imaging.camera import blockiness, clipped_pixels, held_share, noise_variance
 from cilia_imaging.footage import Footage
+from cilia_imaging.lamp import Lamp, measure_lamp
 from cilia_imaging.stills import Still, motion_map
 from cilia_imaging.tracking import Tracker, sample, zoom
 
-_CLIPPED = 0.05
-"""How near to the darkest or the brightest level, as a share of their distance."""
 _RESAMPLING_PX = 0.15
 _VARIANCE_SPAN_S, _VARIANCE_FRAMES = 0.5, 34
 """The segmenter learnt from the variance over half a second; this many frames estimate it well."""
+_MAX_DRIFT = 0.1
+"""Once the field has moved by this share of the frame, more frames would only cost cilia."""
+_CONSECUTIVE_FRAMES = 12
+_NOISE_SAMPLES = 10_000
 
 
 @dataclass(frozen=True)
 class Survey:
     still: Still
+    """Its image is the first frame, with the noise averaged away wherever nothing moves."""
     poses: Array
-    """(frames, 3, 3): from the first frame to each frame."""
+    """(frames, 3, 3): from the first frame to each frame, until the field has drifted too far."""
     clipped: Array
-    """Pixels that stay black or white: saturated, or drawn by the capture software."""
-    brightness: Array
-    """The mean grey level of each frame."""
+    """Pixels that stay black or white."""
+    lamp: Lamp
+    noise_sd: float
+    held: Array
+    """`camera.held_share`, of each block."""
+    blockiness: float
 
 
 def survey(footage: Footage) -> Survey:
     span = min(len(footage.frames), math.ceil(_VARIANCE_SPAN_S * footage.fps))
     early = range(0, span, math.ceil(span / _VARIANCE_FRAMES))
-    key, factor, some = footage.key, footage.thumbnail_factor, footage.frames.take(early)
-    clipped = _clipped(iter(some))
+    some, lamp = footage.frames.take(early), measure_lamp(footage.thumbnails, footage.fps)
+    clipped = clipped_pixels(iter(some), flickering=lamp.flickers)
+    poses = _follow_field(footage, lamp, clipped)
 
-    first = bin_pixels(key, factor)
-    usable = bin_pixels(clipped.astype(np.uint8) * 255, factor) == 0
-    tracker = Tracker(first, cv2.erode(usable.astype(np.uint8), np.ones((3, 3))))
-    poses, brightness = [np.eye(3)], []
-    for thumbnail in footage.thumbnails:
-        poses.append(tracker.follow(thumbnail, poses[-1]))
-        brightness.append(cv2.mean(thumbnail)[0])
-    in_frames = zoom(factor) @ np.array(poses[1:]) @ np.linalg.inv(zoom(factor))
+    # A codec spends the most bits on its first frames, so the last ones are more typical.
+    last = list(footage.frames.take(range(len(footage.frames))[-_CONSECUTIVE_FRAMES:]))
+    noise = _noise(last, lamp)
 
-    gains = (brightness[0] / np.maximum(brightness, 1e-9))[early]
-    variance = _variance(iter(some), gains)
+    def steadied() -> Iterator[Array]:
+        return map(lamp.steadied, some, early)
+
+    key = next(steadied())
+    mean, variance = _moments(steadied())
+    change = variance
     corners = np.array([[0, 0, 1], [*footage.shape[::-1], 1]]).T
-    if np.abs(in_frames[early] @ corners - corners).max() > 0.5:
-        aligned = map(sample, iter(some), in_frames[early], repeat(footage.shape))
+    if np.abs(poses[early] @ corners - corners).max() > 0.5:
+        mean, change = _moments(map(sample, steadied(), poses[early], repeat(footage.shape)))
         # Tissue is still once aligned, and dirt or lettering is still before; cilia never are.
-        variance = np.minimum(variance, _variance(aligned, gains) - _resampling_error(key))
-        variance *= _stays_in_view(footage.shape, in_frames[early][-1]) & (variance > 0)
-    variance[clipped] = 0
-    still = Still(key, motion_map(variance))
-    return Survey(still, in_frames, clipped, np.array(brightness))
+        variance = np.minimum(variance, change - _resampling_error(mean))
+        variance *= _stays_in_view(footage.shape, poses[early][-1]) & (variance > 0)
+    # Wiener's rule: of the frame's departure from the mean, keep the share that is not noise.
+    key = mean + (key - mean) * np.maximum(1 - noise / (blur(change, 1.5) + 1e-9), 0)
+    still = Still(key, motion_map(_above_noise(variance, noise, len(early)) * ~clipped))
+    return Survey(
+        still, poses, clipped, lamp, math.sqrt(noise), held_share(last), blockiness(last[-1])
+    )
 
 
-def _clipped(frames: Iterator[Array]) -> Array:
-    lowest = next(frames).copy()
-    highest = lowest.copy()
+def _follow_field(footage: Footage, lamp: Lamp, clipped: Array) -> Array:
+    factor = footage.thumbnail_factor
+    usable = (bin_pixels(clipped.astype(np.uint8) * 255, factor) == 0).astype(np.uint8)
+    tracker = Tracker(lamp.steadied(footage.thumbnails[0], 0), cv2.erode(usable, np.ones((3, 3))))
+    poses, size = [np.eye(3)], np.array(usable.shape[::-1])
+    middle = np.append(size / 2, 1)
+    for index, thumbnail in enumerate(footage.thumbnails[1:], 1):
+        poses.append(tracker.follow(lamp.steadied(thumbnail, index), poses[-1]))
+        gone = np.abs(poses[-1] @ middle - middle)[:2] / size > _MAX_DRIFT
+        if index >= _VARIANCE_SPAN_S * footage.fps and gone.any():
+            break
+    return np.asarray(zoom(factor) @ np.array(poses) @ np.linalg.inv(zoom(factor)))
+
+
+def _noise(last: list[Array], lamp: Lamp) -> float:
+    """The variance of the noise, from a sample of the pixels of the last frames."""
+    step = max(1, round(math.sqrt(last[0].size / _NOISE_SAMPLES)))
+    frames = (frame[::step, ::step] for frame in last)
+    return noise_variance(np.stack([*map(lamp.steadied, frames, range(-len(last), 0))]))
+
+
+def _moments(frames: Iterator[Array]) -> tuple[Array, Array]:
+    """Each pixel's mean and variance in time."""
+    first, count = next(frames), 1
+    total, squares = np.zeros((2, *first.shape), np.float32)
     for frame in frames:
-        np.minimum(lowest, frame, out=lowest)
-        np.maximum(highest, frame, out=highest)
-    black, white = float(lowest.min()), float(highest.max())
-    margin = _CLIPPED * (white - black)
-    stuck = (highest < black + margin) | (lowest > white - margin)
-    return cv2.dilate(stuck.astype(np.uint8), np.ones((5, 5))) > 0
+        frame -= first
+        total += frame
+        cv2.accumulateSquare(frame, squares)
+        count += 1
+    return first + total / count, squares / count - (total / count) ** 2
 
 
-def _variance(frames: Iterator[Array], gains: Array) -> Array:
-    """Each pixel's variance in time, once the lamp is steady."""
-    key = next(frames)
-    total, squares = np.zeros((2, *key.shape), np.float32)
-    for frame, gain in zip(frames, gains[1:], strict=True):
-        difference = cv2.addWeighted(frame, gain, key, -1, 0, dtype=cv2.CV_32F)
-        total += difference
-        cv2.accumulateSquare(difference, squares)
-    variance: Array = squares / len(gains) - (total / len(gains)) ** 2
-    return variance
+def _above_noise(variance: Array, noise: float, frames: int) -> Array:
+    """The variance that noise does not explain, pooled over neighbours where noise is strong."""
+    pooled = blur(variance, 1.5)
+    error = noise * math.sqrt(2 / frames)
+    beat = np.maximum(pooled - noise - error, 0)
+    return np.asarray(beat + (variance - pooled) * beat / (beat + 3 * error + 1e-9)).clip(0)
 
 
 def _resampling_error(key: Array) -> Array:

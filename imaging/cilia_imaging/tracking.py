@@ -34,10 +34,14 @@ def zoom(scale: float) -> Array:
 
 
 def sample(
-    image: Array, at: Array, shape: tuple[int, ...], method: int = cv2.INTER_LINEAR
+    image: Array,
+    at: Array,
+    shape: tuple[int, ...],
+    method: int = cv2.INTER_LINEAR,
+    border: int = cv2.BORDER_REPLICATE,
 ) -> Array:
     flags = method | cv2.WARP_INVERSE_MAP
-    return cv2.warpAffine(image, at[:2], (shape[1], shape[0]), None, flags, cv2.BORDER_REPLICATE)
+    return cv2.warpAffine(image, at[:2], (shape[1], shape[0]), None, flags, border)
 
 
 class Tracker:

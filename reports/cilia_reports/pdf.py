@@ -4,7 +4,7 @@ import io
 from collections.abc import Iterator, Sequence
 from functools import cache
 from html import escape
-from typing import Any
+from typing import Any, cast
 
 from reportlab.lib.colors import HexColor
 from reportlab.lib.pagesizes import A4
@@ -26,10 +26,11 @@ from cilia.v1.evidence_pb2 import Evidence
 from cilia.v1.report_pb2 import Report, VideoResult
 from cilia_core.arrays import Array
 from cilia_reports import pictures, wording
+from cilia_reports.field.wording import field_rows
 
 _MARGIN = 18 * mm
 _WIDTH, _HEIGHT = A4[0] - 2 * _MARGIN - 12, A4[1] - 2 * _MARGIN - 12
-_MAX_VIDEOS, _MAX_PICTURES, _MAX_REASONS = 12, 6, 8
+_MAX_VIDEOS, _MAX_PICTURES, _MAX_REASONS, _MAX_IGNORED = 12, 6, 10, 4
 """What two pages hold. The other formats have everything."""
 
 _BODY = ParagraphStyle("body", fontName="Vera", fontSize=9, leading=12.5, spaceAfter=2)
@@ -81,22 +82,26 @@ def _summary(report: Report) -> Iterator[Flowable]:
     colour = wording.VERDICT_COLOURS[report.verdict]
     style = ParagraphStyle("verdict", _HEADING, fontSize=20, leading=28, textColor=HexColor(colour))
     yield _text(report.verdict.capitalize(), style)
-    for reason in _shortened(report.reasons, _MAX_REASONS, "reasons"):
-        yield _text(reason)
     yield _text(wording.DISCLAIMER, _SMALL)
+    yield from map(_text, _shortened(report.reasons, _MAX_REASONS, "reasons"))
 
     yield _text("Measurements", _HEADING)
     cells = [[_text(k, _SMALL), _text(v)] for k, v in wording.measurements(report).items()]
     yield _table(cells, 4)
+    for name, meaning in wording.meanings(report).items():
+        yield _text(f"{name}: {meaning}", _SMALL)
 
     yield _text("Videos", _HEADING)
     lines = [f"{number}. {_video(video)}" for number, video in enumerate(report.videos, 1)]
     yield from map(_text, _shortened(lines, _MAX_VIDEOS, "videos"))
+    yield from map(_text, _shortened(wording.ignored(report), _MAX_IGNORED, "files"))
 
 
 def _video(video: VideoResult) -> str:
     findings = [finding.message for finding in video.findings if not video.set_aside]
     result = f"{video.name}: {wording.tally(video)}; frequency {wording.frequency(video)}."
+    if video.HasField("field"):
+        findings += [f"{name}: {value}." for name, value in field_rows(video.field)]
     return " ".join([result, *findings, *wording.edits(video)])
 
 
@@ -149,5 +154,5 @@ def _text(text: str, style: ParagraphStyle = _BODY) -> Paragraph:
 
 def _drawable(text: str) -> str:
     """A letter that the font lacks is spelled as its code point, so no two IDs look alike."""
-    known = pdfmetrics.getFont("Vera").face.charToGlyph
+    known = cast(TTFont, pdfmetrics.getFont("Vera")).face.charToGlyph
     return "".join(c if ord(c) in known and c.isprintable() else f"[U+{ord(c):04X}]" for c in text)

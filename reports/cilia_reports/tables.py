@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from google.protobuf.message import Message
 
 from cilia.v1.report_pb2 import Region, Report, VideoResult
-from cilia_core.measures import MEASURES, Result
+from cilia_core.measures import MEASURES, Pooling, Result
 from cilia_reports.wording import known_measures
 
 Row = Mapping[str, object]
@@ -46,6 +46,7 @@ def patient_row(report: Report) -> Row:
         "videos_set_aside": sum(video.set_aside for video in report.videos),
         "reasons": " ".join(report.reasons),
         "bundle": report.provenance.bundle.id,
+        **_estimates(report),
     }
 
 
@@ -61,6 +62,8 @@ def _video_row(report: Report, video: VideoResult) -> Row:
         **{name: getattr(video, name) for name in facts},
         "pixel_size_um": _optional(video, "pixel_size_um"),
         "sha256": video.sha256,
+        "view": video.view,
+        **_estimates(video),
     }
 
 
@@ -79,7 +82,21 @@ def _region_row(report: Report, video: VideoResult, number: int, region: Region)
 
 def _measurements(result: Result) -> Row:
     known = known_measures(result)
-    return {"pattern": result.pattern, **{m.field: known.get(m) for m in MEASURES}}
+    row: dict[str, object] = {"pattern": result.pattern}
+    for measure in MEASURES:
+        if measure.pooling is not Pooling.ESTIMATE:
+            row[measure.field] = known.get(measure)
+    return row
+
+
+def _estimates(result: Report | VideoResult) -> Row:
+    """Each with the ends of its interval."""
+    row: dict[str, object] = {}
+    for measure in MEASURES:
+        if measure.pooling is Pooling.ESTIMATE:
+            name, (low, high) = measure.field, measure.interval(result) or (None, None)
+            row |= {name: measure.get(result), f"{name}_low": low, f"{name}_high": high}
+    return row
 
 
 def _optional(message: Message, name: str) -> object:

@@ -10,7 +10,15 @@ from cilia_core.vocabulary import Verdict
 from cilia_reports import wording
 
 _COLOURS: dict[str, str] = {Verdict.NORMAL: "green", Verdict.ABNORMAL: "red"}
-_SHOWN = "Beat frequency", "Pattern", "Immotile cilia", "Stroke amplitude"
+_SHOWN = (
+    "Beat frequency",
+    "Normal range used",
+    "Edges",
+    "Pattern",
+    "Immotile cilia",
+    "Stroke amplitude",
+    "Beat angle (estimate)",
+)
 
 
 def print_report(report: Report) -> None:
@@ -27,6 +35,7 @@ def print_report(report: Report) -> None:
     if report.patient:
         row("Patient", report.patient)
     row("Verdict", report.verdict, f"bold {_COLOURS.get(report.verdict, 'yellow')}")
+    row("", wording.DISCLAIMER, "dim")
     for index, reason in enumerate(report.reasons):
         row("" if index else "Reasons", reason)
     for name, value in wording.measurements(report).items():
@@ -36,9 +45,10 @@ def print_report(report: Report) -> None:
         row("" if index else "Regions", _video(video))
         for finding in [] if video.set_aside else video.findings:
             row("", f"  {finding.message}", "yellow")
+    for index, line in enumerate(wording.ignored(report)):
+        row("" if index else "Ignored", line, "yellow")
     bundle = report.provenance.bundle
     row("Models", f"Bundle {bundle.id}. {bundle.validation}", "dim")
-    row("", wording.DISCLAIMER, "dim")
     console.print(table)
 
 
@@ -46,6 +56,8 @@ def _video(video: VideoResult) -> str:
     text = f"{video.name}: {wording.tally(video)}"
     if video.HasField("cbf_hz"):
         text += f"; {wording.frequency(video)}"
+    if video.HasField("field"):
+        text += f"; {video.field.active_fraction:.0%} of the field beats"
     if video.last_frame - video.first_frame < 0.95 * video.frames - 1:
         text += f" (frames {video.first_frame} to {video.last_frame} of {video.frames})"
     return text

@@ -5,10 +5,11 @@ from cilia.v1.image_pb2 import Box
 from cilia.v1.report_pb2 import Report, VideoResult
 from cilia_core.measures import MEASURES, Measure, Result
 from cilia_core.vocabulary import Label, Verdict
+from cilia_reports.field.wording import field_rows
 
 DISCLAIMER = (
-    "This describes motion and is not a diagnosis: video alone neither confirms nor excludes "
-    "primary ciliary dyskinesia."
+    "This verdict is not validated on patients. It describes motion and is not a diagnosis: video "
+    "alone neither confirms nor excludes primary ciliary dyskinesia."
 )
 VERDICT_COLOURS: dict[str, str] = {
     Verdict.NORMAL: "#00785a",
@@ -19,7 +20,27 @@ VERDICT_COLOURS: dict[str, str] = {
 
 
 def frequency(result: Result) -> str:
-    return f"{result.cbf_hz:.1f} Hz" if result.HasField("cbf_hz") else "none measured"
+    """With the range of the edges, or the groups of cells, where one figure would hide them."""
+    if not result.HasField("cbf_hz"):
+        return "none measured"
+    text = f"{result.cbf_hz:.1f} Hz"
+    if isinstance(result, Report) and len(rates := _rates_hz(result)) > 1:
+        return f"{text} (edges from {min(rates):.1f} to {max(rates):.1f} Hz)"
+    if isinstance(result, VideoResult) and len(result.frequency_groups) > 1:
+        groups = ", ".join(f"{g.share:.0%} at {g.cbf_hz:.1f} Hz" for g in result.frequency_groups)
+        return f"{text} ({groups})"
+    return text
+
+
+def _rates_hz(report: Report) -> list[float]:
+    videos = [video for video in report.videos if not video.set_aside] or report.videos
+    return [video.cbf_hz for video in videos if video.HasField("cbf_hz")]
+
+
+def edges(report: Report) -> str:
+    usable = sum(not video.set_aside for video in report.videos)
+    text = f"{usable} of {len(report.videos)} usable"
+    return f"{text}, of which {len(_rates_hz(report))} with a beat" if usable else text
 
 
 def known_measures(result: Result) -> dict[Measure, float]:
@@ -35,9 +56,32 @@ def known_measures(result: Result) -> dict[Measure, float]:
 def measurements(result: Result) -> dict[str, str]:
     """The measures that have a value, and the pattern, as text by name."""
     shown = {"Beat frequency": frequency(result)}
+    if isinstance(result, Report):
+        if result.HasField("normal_range_hz"):
+            usual = result.normal_range_hz
+            shown["Normal range used"] = f"{usual.low:g} to {usual.high:g} Hz"
+        shown["Edges"] = edges(result)
     if is_judged(result):
         shown["Pattern"] = result.pattern
-    return shown | {m.name: m.unit.show(value) for m, value in known_measures(result).items()}
+    for measure, value in known_measures(result).items():
+        text = measure.unit.show(value)
+        if ends := measure.interval(result):
+            text += " (90%: {} to {})".format(*map(measure.unit.show, ends))
+        shown.setdefault(measure.name, text)
+    if isinstance(result, VideoResult) and result.HasField("field"):
+        shown |= field_rows(result.field)
+    return shown
+
+
+def meanings(report: Report) -> dict[str, str]:
+    """A line on each measure that the patient or a video has, by name."""
+    results: list[Result] = [report, *report.videos]
+    known = {m for result in results for m in known_measures(result)}
+    return {measure.name: measure.meaning for measure in MEASURES if measure in known}
+
+
+def ignored(report: Report) -> list[str]:
+    return [f"{file.name} was not analysed: {file.reason}." for file in report.ignored]
 
 
 def sample(report: Report) -> str:
@@ -79,6 +123,7 @@ def remarks(result: Report | VideoResult) -> list[str]:
         known = [f"Sample: {sample(result)}."] if sample(result) else []
         chosen = any(video.regions_chosen for video in result.videos)
         known += ["The user chose some of the regions."] if chosen else []
+        known += ignored(result)
         return [*result.reasons, *known, f"Bundle {bundle.id}. {bundle.validation}", DISCLAIMER]
     about = f"{result.name}: {recording(result)}. Regions: {tally(result)}."
     return [about, *(finding.message for finding in result.findings), *edits(result)]

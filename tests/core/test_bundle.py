@@ -2,14 +2,19 @@ import json
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
+import numpy as np
 import onnx
 import pytest
 
+from cilia_client import Client
 from cilia_core.errors import ModelError
 from cilia_core.model import runtime
 from cilia_core.model.bundle import MANIFEST, SHIPPED, Bundle
 from cilia_core.vocabulary import Device
+from cilia_imaging.clips import Clip
+from cilia_motion.analyzer import LocalMotionAnalyzer
 
 GRAPHS = sorted(path.stem for path in SHIPPED.glob("*.onnx"))
 
@@ -37,6 +42,50 @@ def test_a_bundle_from_the_future_asks_for_an_upgrade(tmp_path):
     (tmp_path / MANIFEST).write_text(json.dumps({"format_version": 99}))
     with pytest.raises(ModelError, match="Upgrade"):
         Bundle.load(tmp_path)
+
+
+def altered(folder, change):
+    shutil.copytree(SHIPPED, folder, dirs_exist_ok=True)
+    manifest = json.loads((folder / MANIFEST).read_bytes())
+    change(manifest["classifier"]["parameters"], manifest["calibration"])
+    (folder / MANIFEST).write_text(json.dumps(manifest))
+    return folder
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (lambda classifier, _: classifier.update(features=2), "version 2"),
+        (lambda classifier, _: classifier.update(histograms={"x": 1}), "its histograms are not"),
+        (lambda classifier, _: classifier["histograms"].update(excursion=0), "do not sum to 1"),
+        (lambda _, values: values.pop("vote.max_uncertain"), "vote.max_uncertain is missing"),
+        (lambda _, values: values["label.min_beats"].update(value="2"), "is not a number"),
+    ],
+)
+def test_a_bundle_that_does_not_fit_the_code_is_refused(tmp_path, change, cause):
+    with pytest.raises(ModelError, match=cause):
+        Client(models=altered(tmp_path, change))
+
+
+def test_the_calibration_of_a_bundle_decides(tmp_path, healthy_cine):
+    folder = altered(tmp_path, lambda _, values: values["vote.plausible_max_hz"].update(value=9))
+    assert Client(models=folder).analyze(healthy_cine).verdict == "inconclusive"
+
+
+def test_each_number_of_the_shipped_calibration_says_where_it_came_from():
+    assert all(len(about.split()) > 4 for about in Bundle.load().origins.values())
+
+
+def test_a_bundle_of_version_0_2_is_served(tmp_path, healthy_cine):
+    """Its toy segmenter finds no cilia, so they are pointed out."""
+    shutil.unpack_archive(Path(__file__).with_name("bundle-0.2.0.zip"), tmp_path)
+    report = Client(models=tmp_path).analyze(healthy_cine, rois=[(0, 0, 256, 256)])
+    assert report.provenance.bundle.id == "ccba38fe8844"
+    assert report.cbf_hz == pytest.approx(10, abs=0.5)
+    time, _, x = np.indices((100, 64, 64), np.float32)
+    trembling = Clip(np.sin(x + 0.5 * np.sin(np.pi * time / 10)), x[0] > 0, fps=200)
+    result, _ = LocalMotionAnalyzer(Bundle.load(tmp_path), Device.CPU).analyze(trembling)
+    assert set(result.region.scores) == {"histograms", "ar_rotation", "ar_deformation"}
 
 
 def test_telemetry_is_off_before_onnx_runtime_is_imported():

@@ -14,15 +14,16 @@ ANY = {"normal", "abnormal", "inconclusive", "insufficient"}
         ("brushing-compressed.mp4", 180, {"normal"}, (5.8, 6.8), None),
         ("edge-crop.cine", None, {"normal"}, (10.3, 11.3), None),
         ("biopsy-a", 200, {"normal"}, None, None),
-        ("biopsy-b", 200, ANY, None, None),
         ("moving-clump.mp4", 180, ANY - {"abnormal"}, (3.6, 5.2), "tissue-motion"),
         ("culture-top-view.mp4", 180, ANY - {"abnormal"}, (7, 10), "top-view"),
-        ("biopsy-top-view.mov", 200, ANY - {"abnormal"}, None, None),
+        ("biopsy-top-view.mov", 200, ANY - {"abnormal"}, None, "top-view"),
         ("dyskinetic-b.mov", 200, {"abnormal"}, None, None),
         ("dyskinetic-a.mov", 200, ANY - {"normal"}, None, None),
-        ("rocking-tissue.mov", 200, ANY, None, None),
+        ("rocking-tissue.mov", 200, {"insufficient"}, None, "rocking"),
         ("shaking-tissue.mov", 200, ANY, None, "tissue-motion"),
         ("fast-stiff.mp4", 180, ANY - {"normal"}, None, "doubled-frames"),
+        ("small-edge.cine", None, {"normal"}, (7.4, 8.4), None),
+        ("carpet-top-view.avi", 200, {"insufficient"}, (4, 4.8), "top-view"),
     ],
 )
 def test_each_clip_comes_out_as_is_known(client, data, name, fps, verdicts, cbf_hz, finding):
@@ -53,11 +54,28 @@ def test_one_frame_repeated_is_immotile(analyze, brushing, edit):
     assert not report.HasField("cbf_hz")
 
 
-def test_half_of_a_fringe_frozen_is_half_immotile(analyze, brushing):
-    # The fringe runs from row 75 to row 450, and half of its area lies on each side of row 270.
-    report = analyze(edits.with_rows_frozen(brushing, np.s_[:270]), 300.61)
-    assert report.verdict != "normal"
-    assert report.immotile_fraction == pytest.approx(0.5, abs=0.1)
+@pytest.mark.parametrize(("share", "last_row"), [(0.25, 180), (0.5, 270), (0.75, 355)])
+def test_the_frozen_part_of_a_fringe_is_its_immotile_share(analyze, brushing, share, last_row):
+    # The fringe runs from row 75 to row 450, and these shares of its area lie above these rows.
+    report = analyze(edits.with_rows_frozen(brushing[:130], np.s_[:last_row]), 300.61)
+    assert report.verdict != "normal" or share < 0.35
+    assert report.immotile_fraction == pytest.approx(share, abs=0.1)
+
+
+def test_faint_healthy_cilia_in_noise_are_normal(analyze, brushing):
+    report = analyze(edits.with_noise(np.float32(brushing) / 8 + 100, sd=2), 300.61)
+    assert (report.verdict, edits.codes(report)) == ("normal", set())
+    assert report.immotile_fraction < 0.08
+
+
+def test_a_chosen_region_does_not_lift_the_findings_of_its_video(client, data):
+    box = 660, 560, 140, 60
+    report = client.analyze(data / "videos" / "culture-top-view.mp4", 180, rois=[box])
+    assert (report.verdict, report.videos[0].view) == ("insufficient", "top")
+    path = data / "videos" / "rocking-tissue.mov"
+    boxes = [region.box for region in client.analyze(path, 200).videos[0].regions]
+    nudged = client.analyze(path, 200, rois=[(b.x + 2, b.y, b.width, b.height) for b in boxes[:1]])
+    assert (nudged.verdict, "rocking" in edits.codes(nudged)) == ("insufficient", True)
 
 
 def test_healthy_cilia_out_of_focus_are_not_called_abnormal(analyze, brushing):

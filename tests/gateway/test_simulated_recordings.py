@@ -47,6 +47,15 @@ def test_a_view_from_above_gives_only_its_frequency(analyze):
     report = analyze(simulate(Setup(1001, view=View.TOP, frames=120, length_px=20)).frames)
     assert (report.verdict, edits.codes(report)) == ("insufficient", {"top-view"})
     assert report.cbf_hz == pytest.approx(10, abs=0.5)
+    (video,) = report.videos
+    assert (video.view, video.field.cbf_hz) == ("top", video.cbf_hz)
+    assert video.field.active_fraction > 0.4
+
+
+def test_frames_that_a_file_holds_twice_leave_its_time_true(analyze, healthy):
+    report = analyze(healthy.frames.repeat(2, axis=0)[:300], 300)
+    assert (report.verdict, edits.codes(report)) == ("normal", {"doubled-frames"})
+    assert report.cbf_hz == pytest.approx(healthy.cbf_hz * 150 / 200, rel=0.03)
 
 
 def test_circling_cilia_are_inconclusive(analyze):
@@ -62,7 +71,6 @@ def test_circling_cilia_are_inconclusive(analyze):
         (lambda frames: frames[::4], 50, "low-frame-rate"),
         (lambda frames: frames[:, :8], 200, "too-small"),
         (lambda frames: edits.frozen(frames[0]), 200, "frozen-frames"),
-        (lambda frames: frames.repeat(2, axis=0), 200, "doubled-frames"),
     ],
 )
 def test_a_poor_video_is_set_aside_with_its_reason(analyze, healthy, edit, fps, code):

@@ -4,12 +4,20 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import signal, stats
 
+from cilia_core.arrays import blur
+from cilia_core.model.bundle import Bundle
+from cilia_core.model.runtime import load_graph
+from cilia_core.vocabulary import Device, Preset
+from cilia_imaging.clips import Clip
+from cilia_imaging.tracking import pose, sample
 from cilia_motion.autoregression import ar_coefficients
+from cilia_motion.features import describe
 from cilia_motion.flow import Flow
 from cilia_motion.histograms import paper_histograms
 from cilia_motion.pruning import prune, pruning_threshold
 from cilia_motion.rhythm import find_rhythm
 from cilia_motion.stroke import measure_stroke
+from cilia_training.simulator.tissue import texture
 
 RNG = np.random.default_rng(0)
 EVERYWHERE = np.ones((64, 64), bool)
@@ -104,3 +112,21 @@ def test_the_coefficients_of_an_ar_process_are_recovered():
     np.testing.assert_allclose(
         ar_coefficients(states[:, None] @ basis.T, basis, 2), [1.6, -0.8], atol=0.02
     )
+
+
+def swaying(reach_px, noise_sd):
+    """A texture that sweeps to and fro at 10 Hz, by twice `reach_px`."""
+    rng = np.random.default_rng(0)
+    picture = 10 * texture((64, 64), 1.2, rng)
+    frames = [
+        sample(picture, pose(reach_px * np.sin(np.pi * t / 10)), (64, 64)) for t in range(130)
+    ]
+    noise = np.stack([blur(rng.normal(0, 1.5 * noise_sd, (64, 64)), 0.5) for _ in frames])
+    return Clip(np.float32(frames) + noise, np.pad(np.ones((40, 40), bool), 12), 200)
+
+
+@pytest.mark.parametrize("noise_sd", [0.2, 4])
+def test_noise_does_not_enlarge_a_small_stroke(noise_sd):
+    graph = load_graph(Bundle.load(), "flow", Device.CPU)
+    found = describe(swaying(1, noise_sd), graph, Preset.DEFAULT)
+    assert found.stroke.amplitude == pytest.approx(2 / 20, rel=0.2)

@@ -12,6 +12,7 @@ import tifffile
 import writers
 
 from cilia_client import InputError
+from cilia_training.simulator.cine import write_cine
 
 FORMATS = "html", "pdf", "csv"
 NAME = "<img src=x onerror=alert(1)>&amp;.cine"
@@ -107,3 +108,17 @@ def test_a_new_analysis_leaves_no_page_of_the_old_one(client, healthy, tmp_path)
     client.analyze(video, out=tmp_path, formats=FORMATS)
     client.analyze(video, out=tmp_path, formats=[])
     assert {path.name for path in tmp_path.iterdir()} == {"a.cine", "report.json"}
+
+
+def test_the_first_screen_says_what_a_clinician_must_know(client, healthy, tmp_path):
+    frames = healthy.frames[:100, 48:208, 48:208]
+    write_cine(tmp_path / "slow.cine", frames, 100)
+    write_cine(tmp_path / "fast.cine", frames[::-1], 220)
+    videos = [tmp_path / "slow.cine", tmp_path / "fast.cine"]
+    client.analyze(videos, out=tmp_path / "out", formats=["html"])
+    text = Page(tmp_path / "out" / "report.html").text
+    first_screen = text[: text.index("Video 1")]
+    assert re.search(r"edges from [45]\.\d to 1[01]\.\d Hz", first_screen)
+    for expected in "not validated on patients", "2 of 2 usable", "3 to 18 Hz", "(estimate)":
+        assert expected in first_screen
+    assert "How far a tip travels in a second" in text

@@ -169,7 +169,6 @@ def test_each_local_code_is_documented():
     page = (Path(__file__).parents[2] / "docs" / "codes.md").read_text()
     named = [value for value in vars(codes).values() if isinstance(value, codes.Code)]
     named += [*codes.OUTCOMES.values(), *codes.PATTERNS.values()]
-    named += [code for code, _ in codes.QUANTITIES.values()]
     assert not [code.value for code in named if f"`{code.value}`" not in page]
     assert codes.NAMESPACE.urn in page
     assert f"2.25.{codes.NAMESPACE.int}" in page

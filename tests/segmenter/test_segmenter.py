@@ -7,6 +7,7 @@ from cilia_core.arrays import resize, stretch
 from cilia_core.model.bundle import Bundle
 from cilia_core.model.runtime import load_graph
 from cilia_core.video import Video
+from cilia_core.video.sources import Source
 from cilia_core.vocabulary import Device
 from cilia_imaging.footage import read_footage
 from cilia_imaging.stills import Still, fringe_width_px
@@ -25,7 +26,7 @@ def segment():
         frames = np.ascontiguousarray(frames)
         count, height, width = frames.shape
         video = Video(width, height, count, 300, None, range(count), lambda at: iter(frames[at]))
-        return segmenter.segment(survey(read_footage(video, 300)).still)[0].mask
+        return segmenter.segment(survey(read_footage(Source("", ()), video)).still)[0].mask
 
     return segment
 

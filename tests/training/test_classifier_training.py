@@ -7,7 +7,10 @@ from sklearn.svm import NuSVC
 
 from cilia_client import Client
 from cilia_core.model.bundle import Bundle
+from cilia_gateway import OFFSET_DEG, AngleInputs
+from cilia_training.angle import Example, fit_angle_model
 from cilia_training.classifier.chi_square import ChiSquareSVM
+from cilia_training.classifier.tuning import fit_band
 from cilia_training.intervals import wilson
 
 
@@ -71,3 +74,31 @@ def test_a_cohort_that_cannot_teach_is_refused(cohort, rows, tmp_path):
     cohort.with_name("part.csv").write_text("\n".join([lines[0], *lines[rows]]))
     result = run("cilia-train", "classifier", cohort.with_name("part.csv"), "--out", tmp_path / "b")
     assert (result.returncode, "At least 5 of each" in result.stderr) == (1, True)
+
+
+def test_the_band_of_doubt_is_where_the_classes_overlap():
+    # Unit Gaussians at -1 and 1 have log odds of 2x, which are those of 70% at x = 0.42.
+    abnormal = np.arange(20_000) % 2 == 1
+    scores = np.random.default_rng(0).normal(np.where(abnormal, 1, -1))
+    assert fit_band(scores, abnormal) == pytest.approx((-0.42, 0.42), abs=0.03)
+
+
+def test_the_angle_model_recovers_a_known_law_and_its_scatter(monkeypatch):
+    rng, examples = np.random.default_rng(0), []
+    for size, speed in rng.random((1000, 2)):
+        flaws = dict.fromkeys(["noise", "blur", "compression"], 0.0) | {"speed": speed}
+        terms = flaws | {"intercept": 1, "amplitude": size, "turn": rng.random()}
+        inputs = AngleInputs(terms, flaws | {"base": 1, "few_cilia": 0}, {"scale": 0})
+        error = rng.normal(0, np.hypot(0.1, 0.3 * speed))
+        examples.append(Example(inputs, np.exp(3 + 1.5 * size + error) - OFFSET_DEG))
+    monkeypatch.setattr("cilia_training.angle._BAND_DEG", 1000)  # these angles are a fair sample
+    model = fit_angle_model(examples)
+    found = [model[name] for name in ("intercept", "amplitude", "turn", "sd_base", "sd_speed")]
+    assert found == pytest.approx([3, 1.5, 0, 0.1, 0.3], abs=0.04)
+
+
+def test_too_few_angles_are_refused(cohort, tmp_path):
+    lines = cohort.read_text().splitlines()
+    cohort.with_name("two.csv").write_text("\n".join(lines[:3]))
+    result = run("cilia-train", "angle", cohort.with_name("two.csv"), "--out", tmp_path / "b")
+    assert (result.returncode, "At least 50" in result.stderr) == (1, True)

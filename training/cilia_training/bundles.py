@@ -5,7 +5,7 @@ import json
 import shutil
 import tempfile
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -33,6 +33,16 @@ def check_destination(out: Path, base: Bundle) -> None:
         raise InputError(
             f"{out} already exists. Choose another --out, or pass --from {out} to update it."
         )
+
+
+def write_calibration(out: Path, base: Bundle, values: Mapping[str, tuple[float, str]]) -> None:
+    """A copy of `base` with some new values, each with a sentence on its origin."""
+    part = base.classifier
+    files = {name: base.read(name) for name in part.files}
+    same = Trained(
+        "classifier", files, part.parameters, part.training, part.validation, part.scores
+    )
+    write_bundle(out, base, replace(same, calibration=values))
 
 
 def write_bundle(out: Path, base: Bundle, new: Trained) -> None:

@@ -191,6 +191,12 @@ def classifier(
     preset: Preset = Preset.DEFAULT,
     folds: Annotated[int, typer.Option(min=3, help="Of the cross-validation by patient.")] = 10,
     repeats: Annotated[int, typer.Option(min=0, help="The paper used 100; 0 skips it.")] = 3,
+    nu: Annotated[
+        float | None,
+        typer.Option(
+            min=0.05, max=0.9, help="Fix ν, which is tuned by default. Larger is smoother."
+        ),
+    ] = None,
     seed: Seed = 0,
     data: Data = "a lab's own data",
 ) -> None:
@@ -200,9 +206,34 @@ def classifier(
 
         bundle = Bundle.load(base)
         train(
-            cohort, out, bundle, preset=preset, folds=folds, repeats=repeats, seed=seed, data=data
+            cohort,
+            out,
+            bundle,
+            preset=preset,
+            folds=folds,
+            repeats=repeats,
+            seed=seed,
+            nu=nu,
+            data=data,
         )
     typer.echo(f"Wrote {out}.")
+
+
+@app.command()
+def angle(
+    sheet: Annotated[Path, typer.Argument(metavar="COHORT.csv", help="With a column angle_deg.")],
+    out: Out,
+    base: From = None,
+    data: Data = "a lab's own data",
+) -> None:
+    """Calibrate the estimate of the beat angle on videos whose angle is known."""
+    with reporting_errors(), needing("train"):
+        from cilia_training.angle import calibrate
+
+        covered = calibrate(sheet, out, Bundle.load(base), data)
+    typer.echo(
+        f"Wrote {out}. Its intervals cover {covered:.0%} of the angles that it was fitted on."
+    )
 
 
 @evaluate.command("segmenter")

@@ -12,11 +12,16 @@ class QualityLimits:
 
     min_fps: float
     min_duration_s: float
-    max_doubled_share: float
     max_flicker: float
+    max_blockiness: float
+    max_held_share: float
+    starved_held_share: float
+    max_noise: float
     min_length_px: float
+    max_length_log_sd: float
     max_saturated_share: float
     min_profile_share: float
+    min_carpet_share: float
     comb_striation: float
     min_sharpness: float
     min_striation: float
@@ -24,6 +29,7 @@ class QualityLimits:
     min_cilia_area: float
     max_tissue_travel: float
     max_unrest: float
+    max_rocking: float
 
 
 @dataclass(frozen=True)
@@ -43,6 +49,27 @@ class LabelRule:
 
 
 @dataclass(frozen=True)
+class AngleModel:
+    """How a video's beat angle follows from its stroke and its flaws, and how sure that is."""
+
+    intercept: float
+    amplitude: float
+    turn: float
+    speed: float
+    noise: float
+    blur: float
+    compression: float
+    sd_base: float
+    sd_few_cilia: float
+    sd_speed: float
+    sd_noise: float
+    sd_blur: float
+    sd_compression: float
+    hidden_by_noise: float
+    hidden_by_compression: float
+
+
+@dataclass(frozen=True)
 class VoteRule:
     """How a patient's videos give a verdict."""
 
@@ -50,9 +77,18 @@ class VoteRule:
     min_abnormal_dyskinetic: float
     max_uncertain: float
     max_immotile_in_patient: float
+    stiff_up_to_deg: float
+    healthy_from_deg: float
     circular_share: float
+    circling_field: float
     plausible_min_hz: float
     plausible_max_hz: float
+    room_c: float
+    room_min_hz: float
+    room_max_hz: float
+    body_c: float
+    body_min_hz: float
+    body_max_hz: float
     cold_c: float
     usual_videos: float
 
@@ -61,6 +97,7 @@ class VoteRule:
 class Calibration:
     quality: QualityLimits
     label: LabelRule
+    angle: AngleModel
     vote: VoteRule
 
     @classmethod

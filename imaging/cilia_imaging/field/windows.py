@@ -19,7 +19,7 @@ from cilia_core.video.sources import Source
 from cilia_core.vocabulary import FpsSource
 from cilia_imaging.field.overlays import clock_pixels, sample_numbers
 from cilia_imaging.field.tiles import BLOCK, MIN_FPS, MIN_FRAMES
-from cilia_imaging.footage import _find_repeats as find_repeats
+from cilia_imaging.soundness import find_repeats
 
 WINDOW_S = 1.5
 """Three beats at 2 Hz. Windows overlap by half, so a change shows within 0.75 s."""

@@ -97,6 +97,8 @@ class AnalyzeRegionRequest(_message.Message):
     FRAMES_FIELD_NUMBER: _builtins.int
     MASK_FIELD_NUMBER: _builtins.int
     FPS_FIELD_NUMBER: _builtins.int
+    FRINGE_FIELD_NUMBER: _builtins.int
+    TISSUE_FIELD_NUMBER: _builtins.int
     fps: _builtins.float
     """The rate of these frames."""
     @_builtins.property
@@ -107,20 +109,89 @@ class AnalyzeRegionRequest(_message.Message):
     def mask(self) -> _image_pb2.Images:
         """1 on the cilia to measure and 0 elsewhere, 64×64."""
 
+    @_builtins.property
+    def fringe(self) -> _image_pb2.Images:
+        """1 on the part of the mask that is surely cilia, over which the immotile share is taken. By
+        default, all of it.
+        """
+
+    @_builtins.property
+    def tissue(self) -> _image_pb2.Images:
+        """1 on what has no cilia and should be still. What stirs it too is not taken for a beat."""
+
     def __init__(
         self,
         *,
         frames: _image_pb2.Images | None = ...,
         mask: _image_pb2.Images | None = ...,
         fps: _builtins.float = ...,
+        fringe: _image_pb2.Images | None = ...,
+        tissue: _image_pb2.Images | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["frames", b"frames", "mask", b"mask"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["frames", b"frames", "fringe", b"fringe", "mask", b"mask", "tissue", b"tissue"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["fps", b"fps", "frames", b"frames", "mask", b"mask"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["fps", b"fps", "frames", b"frames", "fringe", b"fringe", "mask", b"mask", "tissue", b"tissue"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___AnalyzeRegionRequest: _TypeAlias = AnalyzeRegionRequest  # noqa: Y015
+
+@_typing.final
+class ClipTraits(_message.Message):
+    """How well a clip shows its cilia, and what else the estimate of their angle needs."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NOISE_FIELD_NUMBER: _builtins.int
+    SHARPNESS_FIELD_NUMBER: _builtins.int
+    FRAMES_PER_BEAT_FIELD_NUMBER: _builtins.int
+    TURN_FIELD_NUMBER: _builtins.int
+    TISSUE_TRAVEL_FIELD_NUMBER: _builtins.int
+    ROCKING_FIELD_NUMBER: _builtins.int
+    noise: _builtins.float
+    """The SD of the noise, as a multiple of that of the cilia's fine structure."""
+    sharpness: _builtins.float
+    """The mean wavenumber of that structure, in radians a pixel: about 0.9 in focus."""
+    frames_per_beat: _builtins.float
+    """The period of the beat in frames. Absent, as is all below, where nothing beats."""
+    turn: _builtins.float
+    """How far the lines of the cilia turn to and fro: the SD of the sine of twice their angle."""
+    tissue_travel: _builtins.float
+    """How far the tissue travels in a beat, in cilium lengths."""
+    rocking: _builtins.float
+    """The part of that travel which keeps time with the beat, as a share of the cilia's stroke."""
+    def __init__(
+        self,
+        *,
+        noise: _builtins.float = ...,
+        sharpness: _builtins.float = ...,
+        frames_per_beat: _builtins.float | None = ...,
+        turn: _builtins.float | None = ...,
+        tissue_travel: _builtins.float | None = ...,
+        rocking: _builtins.float | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_frames_per_beat", b"_frames_per_beat", "_rocking", b"_rocking", "_tissue_travel", b"_tissue_travel", "_turn", b"_turn", "frames_per_beat", b"frames_per_beat", "rocking", b"rocking", "tissue_travel", b"tissue_travel", "turn", b"turn"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_frames_per_beat", b"_frames_per_beat", "_rocking", b"_rocking", "_tissue_travel", b"_tissue_travel", "_turn", b"_turn", "frames_per_beat", b"frames_per_beat", "noise", b"noise", "rocking", b"rocking", "sharpness", b"sharpness", "tissue_travel", b"tissue_travel", "turn", b"turn"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__frames_per_beat: _TypeAlias = _typing.Literal["frames_per_beat"]  # noqa: Y015
+    _WhichOneofArgType__frames_per_beat: _TypeAlias = _typing.Literal["_frames_per_beat", b"_frames_per_beat"]  # noqa: Y015
+    _WhichOneofReturnType__rocking: _TypeAlias = _typing.Literal["rocking"]  # noqa: Y015
+    _WhichOneofArgType__rocking: _TypeAlias = _typing.Literal["_rocking", b"_rocking"]  # noqa: Y015
+    _WhichOneofReturnType__tissue_travel: _TypeAlias = _typing.Literal["tissue_travel"]  # noqa: Y015
+    _WhichOneofArgType__tissue_travel: _TypeAlias = _typing.Literal["_tissue_travel", b"_tissue_travel"]  # noqa: Y015
+    _WhichOneofReturnType__turn: _TypeAlias = _typing.Literal["turn"]  # noqa: Y015
+    _WhichOneofArgType__turn: _TypeAlias = _typing.Literal["_turn", b"_turn"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__frames_per_beat) -> _WhichOneofReturnType__frames_per_beat | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__rocking) -> _WhichOneofReturnType__rocking | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__tissue_travel) -> _WhichOneofReturnType__tissue_travel | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__turn) -> _WhichOneofReturnType__turn | None: ...
+
+Global___ClipTraits: _TypeAlias = ClipTraits  # noqa: Y015
 
 @_typing.final
 class AnalyzeRegionResponse(_message.Message):
@@ -132,6 +203,7 @@ class AnalyzeRegionResponse(_message.Message):
     SPECTRUM_FIELD_NUMBER: _builtins.int
     FREQUENCY_MAP_FIELD_NUMBER: _builtins.int
     WORKER_FIELD_NUMBER: _builtins.int
+    TRAITS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def region(self) -> _report_pb2.Region:
         """The result, less its box and area, which only the caller knows."""
@@ -148,6 +220,10 @@ class AnalyzeRegionResponse(_message.Message):
     def worker(self) -> _report_pb2.Worker:
         """Who answered."""
 
+    @_builtins.property
+    def traits(self) -> Global___ClipTraits:
+        """How well the clip shows all this."""
+
     def __init__(
         self,
         *,
@@ -155,10 +231,11 @@ class AnalyzeRegionResponse(_message.Message):
         spectrum: _abc.Iterable[_builtins.float] | None = ...,
         frequency_map: _image_pb2.Images | None = ...,
         worker: _report_pb2.Worker | None = ...,
+        traits: Global___ClipTraits | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["frequency_map", b"frequency_map", "region", b"region", "worker", b"worker"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["frequency_map", b"frequency_map", "region", b"region", "traits", b"traits", "worker", b"worker"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["frequency_map", b"frequency_map", "region", b"region", "spectrum", b"spectrum", "worker", b"worker"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["frequency_map", b"frequency_map", "region", b"region", "spectrum", b"spectrum", "traits", b"traits", "worker", b"worker"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

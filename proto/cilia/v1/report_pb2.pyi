@@ -3,6 +3,7 @@
 isort:skip_file
 """
 
+from cilia.v1 import field_pb2 as _field_pb2
 from cilia.v1 import image_pb2 as _image_pb2
 from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
@@ -61,6 +62,7 @@ class Report(_message.Message):
     PROVENANCE_FIELD_NUMBER: _builtins.int
     TIMINGS_S_FIELD_NUMBER: _builtins.int
     IGNORED_FIELD_NUMBER: _builtins.int
+    NORMAL_RANGE_HZ_FIELD_NUMBER: _builtins.int
     format_version: _builtins.int
     """The version of this schema's meaning; 1 today."""
     patient: _builtins.str
@@ -101,6 +103,12 @@ class Report(_message.Message):
     def ignored(self) -> _containers.RepeatedCompositeFieldContainer[Global___IgnoredFile]:
         """Files that lay among the videos and are none, such as notes and snapshots."""
 
+    @_builtins.property
+    def normal_range_hz(self) -> Global___Interval:
+        """The range of beat frequency that was taken as normal: the lab's, or else the default for the
+        sample's temperature.
+        """
+
     def __init__(
         self,
         *,
@@ -109,7 +117,7 @@ class Report(_message.Message):
         verdict: _builtins.str = ...,
         reasons: _abc.Iterable[_builtins.str] | None = ...,
         cbf_hz: _builtins.float | None = ...,
-        immotile_fraction: _builtins.float = ...,
+        immotile_fraction: _builtins.float | None = ...,
         measures: Global___Measures | None = ...,
         pattern: _builtins.str = ...,
         videos: _abc.Iterable[Global___VideoResult] | None = ...,
@@ -117,16 +125,48 @@ class Report(_message.Message):
         provenance: Global___Provenance | None = ...,
         timings_s: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
         ignored: _abc.Iterable[Global___IgnoredFile] | None = ...,
+        normal_range_hz: Global___Interval | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_cbf_hz", b"_cbf_hz", "cbf_hz", b"cbf_hz", "conditions", b"conditions", "measures", b"measures", "provenance", b"provenance"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_cbf_hz", b"_cbf_hz", "_immotile_fraction", b"_immotile_fraction", "cbf_hz", b"cbf_hz", "conditions", b"conditions", "immotile_fraction", b"immotile_fraction", "measures", b"measures", "normal_range_hz", b"normal_range_hz", "provenance", b"provenance"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cbf_hz", b"_cbf_hz", "cbf_hz", b"cbf_hz", "conditions", b"conditions", "format_version", b"format_version", "ignored", b"ignored", "immotile_fraction", b"immotile_fraction", "measures", b"measures", "patient", b"patient", "pattern", b"pattern", "provenance", b"provenance", "reasons", b"reasons", "timings_s", b"timings_s", "verdict", b"verdict", "videos", b"videos"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cbf_hz", b"_cbf_hz", "_immotile_fraction", b"_immotile_fraction", "cbf_hz", b"cbf_hz", "conditions", b"conditions", "format_version", b"format_version", "ignored", b"ignored", "immotile_fraction", b"immotile_fraction", "measures", b"measures", "normal_range_hz", b"normal_range_hz", "patient", b"patient", "pattern", b"pattern", "provenance", b"provenance", "reasons", b"reasons", "timings_s", b"timings_s", "verdict", b"verdict", "videos", b"videos"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__cbf_hz: _TypeAlias = _typing.Literal["cbf_hz"]  # noqa: Y015
     _WhichOneofArgType__cbf_hz: _TypeAlias = _typing.Literal["_cbf_hz", b"_cbf_hz"]  # noqa: Y015
+    _WhichOneofReturnType__immotile_fraction: _TypeAlias = _typing.Literal["immotile_fraction"]  # noqa: Y015
+    _WhichOneofArgType__immotile_fraction: _TypeAlias = _typing.Literal["_immotile_fraction", b"_immotile_fraction"]  # noqa: Y015
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__cbf_hz) -> _WhichOneofReturnType__cbf_hz | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__immotile_fraction) -> _WhichOneofReturnType__immotile_fraction | None: ...
 
 Global___Report: _TypeAlias = Report  # noqa: Y015
+
+@_typing.final
+class Interval(_message.Message):
+    """A range of values."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    LOW_FIELD_NUMBER: _builtins.int
+    HIGH_FIELD_NUMBER: _builtins.int
+    low: _builtins.float
+    """Its lower end."""
+    high: _builtins.float
+    """Its upper end."""
+    def __init__(
+        self,
+        *,
+        low: _builtins.float = ...,
+        high: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["high", b"high", "low", b"low"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Interval: _TypeAlias = Interval  # noqa: Y015
 
 @_typing.final
 class IgnoredFile(_message.Message):
@@ -227,6 +267,8 @@ class VideoResult(_message.Message):
     REGIONS_CHOSEN_FIELD_NUMBER: _builtins.int
     REGION_EDITS_FIELD_NUMBER: _builtins.int
     VIEW_FIELD_NUMBER: _builtins.int
+    FREQUENCY_GROUPS_FIELD_NUMBER: _builtins.int
+    FIELD_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """The name of the file or folder, with its subfolders within the path that was given."""
     width: _builtins.int
@@ -238,7 +280,9 @@ class VideoResult(_message.Message):
     fps: _builtins.float
     """The capture rate."""
     fps_source: _builtins.str
-    """Where the rate comes from: "frame times", "camera header", "container" or "user"."""
+    """Where the rate comes from: "frame times", "camera header", "requested interval", "container"
+    or "user".
+    """
     pixel_size_um: _builtins.float
     """The width of a pixel in the specimen, where it is known."""
     first_frame: _builtins.int
@@ -248,7 +292,7 @@ class VideoResult(_message.Message):
     cbf_hz: _builtins.float
     """The beat frequency in the pooled spectrum of the regions. Absent where nothing beats."""
     immotile_fraction: _builtins.float
-    """The share of the regions' cilia that do not move; 0 where there are no regions."""
+    """The share of the regions' cilia that do not move. Absent where that cannot be told."""
     pattern: _builtins.str
     """One of the patterns that a Region can have."""
     set_aside: _builtins.bool
@@ -256,7 +300,7 @@ class VideoResult(_message.Message):
     cilia_fraction: _builtins.float
     """The share of the frame that the cilia mask covers."""
     cilium_length_px: _builtins.float
-    """The length of a cilium, from the pixel size or else from the mask. It sets the regions' scale."""
+    """The length of a cilium, from the image and any pixel size. Absent where it is unknown."""
     sha256: _builtins.str
     """The SHA-256 of its file in hexadecimal, or of its files end to end, in order."""
     regions_chosen: _builtins.bool
@@ -279,6 +323,14 @@ class VideoResult(_message.Message):
     def region_edits(self) -> _containers.RepeatedCompositeFieldContainer[Global___RegionEdit]:
         """How the user changed the regions that were found, where a client knows that."""
 
+    @_builtins.property
+    def frequency_groups(self) -> _containers.RepeatedCompositeFieldContainer[Global___FrequencyGroup]:
+        """The rates at which its cells beat, slowest first. One entry where they all keep one pace."""
+
+    @_builtins.property
+    def field(self) -> _field_pb2.Field:
+        """The measures of the whole field. Only a top view has them."""
+
     def __init__(
         self,
         *,
@@ -292,7 +344,7 @@ class VideoResult(_message.Message):
         first_frame: _builtins.int = ...,
         last_frame: _builtins.int = ...,
         cbf_hz: _builtins.float | None = ...,
-        immotile_fraction: _builtins.float = ...,
+        immotile_fraction: _builtins.float | None = ...,
         measures: Global___Measures | None = ...,
         pattern: _builtins.str = ...,
         regions: _abc.Iterable[Global___Region] | None = ...,
@@ -304,15 +356,19 @@ class VideoResult(_message.Message):
         regions_chosen: _builtins.bool = ...,
         region_edits: _abc.Iterable[Global___RegionEdit] | None = ...,
         view: _builtins.str = ...,
+        frequency_groups: _abc.Iterable[Global___FrequencyGroup] | None = ...,
+        field: _field_pb2.Field | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_cbf_hz", b"_cbf_hz", "_cilium_length_px", b"_cilium_length_px", "_pixel_size_um", b"_pixel_size_um", "cbf_hz", b"cbf_hz", "cilium_length_px", b"cilium_length_px", "measures", b"measures", "pixel_size_um", b"pixel_size_um"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_cbf_hz", b"_cbf_hz", "_cilium_length_px", b"_cilium_length_px", "_immotile_fraction", b"_immotile_fraction", "_pixel_size_um", b"_pixel_size_um", "cbf_hz", b"cbf_hz", "cilium_length_px", b"cilium_length_px", "field", b"field", "immotile_fraction", b"immotile_fraction", "measures", b"measures", "pixel_size_um", b"pixel_size_um"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cbf_hz", b"_cbf_hz", "_cilium_length_px", b"_cilium_length_px", "_pixel_size_um", b"_pixel_size_um", "cbf_hz", b"cbf_hz", "cilia_fraction", b"cilia_fraction", "cilium_length_px", b"cilium_length_px", "findings", b"findings", "first_frame", b"first_frame", "fps", b"fps", "fps_source", b"fps_source", "frames", b"frames", "height", b"height", "immotile_fraction", b"immotile_fraction", "last_frame", b"last_frame", "measures", b"measures", "name", b"name", "pattern", b"pattern", "pixel_size_um", b"pixel_size_um", "region_edits", b"region_edits", "regions", b"regions", "regions_chosen", b"regions_chosen", "set_aside", b"set_aside", "sha256", b"sha256", "view", b"view", "width", b"width"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cbf_hz", b"_cbf_hz", "_cilium_length_px", b"_cilium_length_px", "_immotile_fraction", b"_immotile_fraction", "_pixel_size_um", b"_pixel_size_um", "cbf_hz", b"cbf_hz", "cilia_fraction", b"cilia_fraction", "cilium_length_px", b"cilium_length_px", "field", b"field", "findings", b"findings", "first_frame", b"first_frame", "fps", b"fps", "fps_source", b"fps_source", "frames", b"frames", "frequency_groups", b"frequency_groups", "height", b"height", "immotile_fraction", b"immotile_fraction", "last_frame", b"last_frame", "measures", b"measures", "name", b"name", "pattern", b"pattern", "pixel_size_um", b"pixel_size_um", "region_edits", b"region_edits", "regions", b"regions", "regions_chosen", b"regions_chosen", "set_aside", b"set_aside", "sha256", b"sha256", "view", b"view", "width", b"width"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__cbf_hz: _TypeAlias = _typing.Literal["cbf_hz"]  # noqa: Y015
     _WhichOneofArgType__cbf_hz: _TypeAlias = _typing.Literal["_cbf_hz", b"_cbf_hz"]  # noqa: Y015
     _WhichOneofReturnType__cilium_length_px: _TypeAlias = _typing.Literal["cilium_length_px"]  # noqa: Y015
     _WhichOneofArgType__cilium_length_px: _TypeAlias = _typing.Literal["_cilium_length_px", b"_cilium_length_px"]  # noqa: Y015
+    _WhichOneofReturnType__immotile_fraction: _TypeAlias = _typing.Literal["immotile_fraction"]  # noqa: Y015
+    _WhichOneofArgType__immotile_fraction: _TypeAlias = _typing.Literal["_immotile_fraction", b"_immotile_fraction"]  # noqa: Y015
     _WhichOneofReturnType__pixel_size_um: _TypeAlias = _typing.Literal["pixel_size_um"]  # noqa: Y015
     _WhichOneofArgType__pixel_size_um: _TypeAlias = _typing.Literal["_pixel_size_um", b"_pixel_size_um"]  # noqa: Y015
     @_typing.overload
@@ -320,9 +376,37 @@ class VideoResult(_message.Message):
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__cilium_length_px) -> _WhichOneofReturnType__cilium_length_px | None: ...
     @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__immotile_fraction) -> _WhichOneofReturnType__immotile_fraction | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__pixel_size_um) -> _WhichOneofReturnType__pixel_size_um | None: ...
 
 Global___VideoResult: _TypeAlias = VideoResult  # noqa: Y015
+
+@_typing.final
+class FrequencyGroup(_message.Message):
+    """The regions of a video that beat at about one rate."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CBF_HZ_FIELD_NUMBER: _builtins.int
+    SHARE_FIELD_NUMBER: _builtins.int
+    cbf_hz: _builtins.float
+    """That rate."""
+    share: _builtins.float
+    """Their share of the cilia that beat."""
+    def __init__(
+        self,
+        *,
+        cbf_hz: _builtins.float = ...,
+        share: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cbf_hz", b"cbf_hz", "share", b"share"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___FrequencyGroup: _TypeAlias = FrequencyGroup  # noqa: Y015
 
 @_typing.final
 class RegionEdit(_message.Message):
@@ -401,7 +485,7 @@ class Region(_message.Message):
     cbf_hz: _builtins.float
     """The beat frequency. Absent where nothing beats."""
     immotile_fraction: _builtins.float
-    """The share of its cilia that do not move."""
+    """The share of its cilia that do not move. Absent where that cannot be told."""
     @_builtins.property
     def box(self) -> _image_pb2.Box:
         """Where its cilia lie in the first analysed frame, or the user's own box."""
@@ -422,17 +506,22 @@ class Region(_message.Message):
         label: _builtins.str = ...,
         pattern: _builtins.str = ...,
         cbf_hz: _builtins.float | None = ...,
-        immotile_fraction: _builtins.float = ...,
+        immotile_fraction: _builtins.float | None = ...,
         measures: Global___Measures | None = ...,
         scores: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_cbf_hz", b"_cbf_hz", "box", b"box", "cbf_hz", b"cbf_hz", "measures", b"measures"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_cbf_hz", b"_cbf_hz", "_immotile_fraction", b"_immotile_fraction", "box", b"box", "cbf_hz", b"cbf_hz", "immotile_fraction", b"immotile_fraction", "measures", b"measures"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cbf_hz", b"_cbf_hz", "area_px", b"area_px", "box", b"box", "cbf_hz", b"cbf_hz", "immotile_fraction", b"immotile_fraction", "label", b"label", "measures", b"measures", "pattern", b"pattern", "scores", b"scores"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cbf_hz", b"_cbf_hz", "_immotile_fraction", b"_immotile_fraction", "area_px", b"area_px", "box", b"box", "cbf_hz", b"cbf_hz", "immotile_fraction", b"immotile_fraction", "label", b"label", "measures", b"measures", "pattern", b"pattern", "scores", b"scores"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__cbf_hz: _TypeAlias = _typing.Literal["cbf_hz"]  # noqa: Y015
     _WhichOneofArgType__cbf_hz: _TypeAlias = _typing.Literal["_cbf_hz", b"_cbf_hz"]  # noqa: Y015
+    _WhichOneofReturnType__immotile_fraction: _TypeAlias = _typing.Literal["immotile_fraction"]  # noqa: Y015
+    _WhichOneofArgType__immotile_fraction: _TypeAlias = _typing.Literal["_immotile_fraction", b"_immotile_fraction"]  # noqa: Y015
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__cbf_hz) -> _WhichOneofReturnType__cbf_hz | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__immotile_fraction) -> _WhichOneofReturnType__immotile_fraction | None: ...
 
 Global___Region: _TypeAlias = Region  # noqa: Y015
 
@@ -442,6 +531,27 @@ class Measures(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    @_typing.final
+    class IntervalsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        @_builtins.property
+        def value(self) -> Global___Interval: ...
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: Global___Interval | None = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _typing.Literal["value", b"value"]  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     CBF_SPREAD_HZ_FIELD_NUMBER: _builtins.int
     STROKE_AMPLITUDE_FIELD_NUMBER: _builtins.int
     REGULARITY_FIELD_NUMBER: _builtins.int
@@ -449,6 +559,9 @@ class Measures(_message.Message):
     WAVELENGTH_FIELD_NUMBER: _builtins.int
     WAVELENGTH_UM_FIELD_NUMBER: _builtins.int
     DYSKINETIC_FRACTION_FIELD_NUMBER: _builtins.int
+    BEAT_ANGLE_DEG_FIELD_NUMBER: _builtins.int
+    TIP_SPEED_UM_S_FIELD_NUMBER: _builtins.int
+    INTERVALS_FIELD_NUMBER: _builtins.int
     cbf_spread_hz: _builtins.float
     """The spread of the frequency map: its interquartile range, scaled to match a Gaussian's SD."""
     stroke_amplitude: _builtins.float
@@ -463,6 +576,18 @@ class Measures(_message.Message):
     """The same in micrometres, where the pixel size is known."""
     dyskinetic_fraction: _builtins.float
     """The share of abnormal regions among those with a clear label. Not set on a Region."""
+    beat_angle_deg: _builtins.float
+    """The sweep of the beating cilia in degrees: an estimate, calibrated on simulated video. Not set
+    on a Region.
+    """
+    tip_speed_um_s: _builtins.float
+    """The distance that a tip travels in a second, from that angle and the frequency. Not set on a
+    Region.
+    """
+    @_builtins.property
+    def intervals(self) -> _containers.MessageMap[_builtins.str, Global___Interval]:
+        """The 90% interval of each estimate above, by its field's name."""
+
     def __init__(
         self,
         *,
@@ -473,11 +598,16 @@ class Measures(_message.Message):
         wavelength: _builtins.float | None = ...,
         wavelength_um: _builtins.float | None = ...,
         dyskinetic_fraction: _builtins.float | None = ...,
+        beat_angle_deg: _builtins.float | None = ...,
+        tip_speed_um_s: _builtins.float | None = ...,
+        intervals: _abc.Mapping[_builtins.str, Global___Interval] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_cbf_spread_hz", b"_cbf_spread_hz", "_coordination", b"_coordination", "_dyskinetic_fraction", b"_dyskinetic_fraction", "_regularity", b"_regularity", "_stroke_amplitude", b"_stroke_amplitude", "_wavelength", b"_wavelength", "_wavelength_um", b"_wavelength_um", "cbf_spread_hz", b"cbf_spread_hz", "coordination", b"coordination", "dyskinetic_fraction", b"dyskinetic_fraction", "regularity", b"regularity", "stroke_amplitude", b"stroke_amplitude", "wavelength", b"wavelength", "wavelength_um", b"wavelength_um"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_beat_angle_deg", b"_beat_angle_deg", "_cbf_spread_hz", b"_cbf_spread_hz", "_coordination", b"_coordination", "_dyskinetic_fraction", b"_dyskinetic_fraction", "_regularity", b"_regularity", "_stroke_amplitude", b"_stroke_amplitude", "_tip_speed_um_s", b"_tip_speed_um_s", "_wavelength", b"_wavelength", "_wavelength_um", b"_wavelength_um", "beat_angle_deg", b"beat_angle_deg", "cbf_spread_hz", b"cbf_spread_hz", "coordination", b"coordination", "dyskinetic_fraction", b"dyskinetic_fraction", "regularity", b"regularity", "stroke_amplitude", b"stroke_amplitude", "tip_speed_um_s", b"tip_speed_um_s", "wavelength", b"wavelength", "wavelength_um", b"wavelength_um"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cbf_spread_hz", b"_cbf_spread_hz", "_coordination", b"_coordination", "_dyskinetic_fraction", b"_dyskinetic_fraction", "_regularity", b"_regularity", "_stroke_amplitude", b"_stroke_amplitude", "_wavelength", b"_wavelength", "_wavelength_um", b"_wavelength_um", "cbf_spread_hz", b"cbf_spread_hz", "coordination", b"coordination", "dyskinetic_fraction", b"dyskinetic_fraction", "regularity", b"regularity", "stroke_amplitude", b"stroke_amplitude", "wavelength", b"wavelength", "wavelength_um", b"wavelength_um"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_beat_angle_deg", b"_beat_angle_deg", "_cbf_spread_hz", b"_cbf_spread_hz", "_coordination", b"_coordination", "_dyskinetic_fraction", b"_dyskinetic_fraction", "_regularity", b"_regularity", "_stroke_amplitude", b"_stroke_amplitude", "_tip_speed_um_s", b"_tip_speed_um_s", "_wavelength", b"_wavelength", "_wavelength_um", b"_wavelength_um", "beat_angle_deg", b"beat_angle_deg", "cbf_spread_hz", b"cbf_spread_hz", "coordination", b"coordination", "dyskinetic_fraction", b"dyskinetic_fraction", "intervals", b"intervals", "regularity", b"regularity", "stroke_amplitude", b"stroke_amplitude", "tip_speed_um_s", b"tip_speed_um_s", "wavelength", b"wavelength", "wavelength_um", b"wavelength_um"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__beat_angle_deg: _TypeAlias = _typing.Literal["beat_angle_deg"]  # noqa: Y015
+    _WhichOneofArgType__beat_angle_deg: _TypeAlias = _typing.Literal["_beat_angle_deg", b"_beat_angle_deg"]  # noqa: Y015
     _WhichOneofReturnType__cbf_spread_hz: _TypeAlias = _typing.Literal["cbf_spread_hz"]  # noqa: Y015
     _WhichOneofArgType__cbf_spread_hz: _TypeAlias = _typing.Literal["_cbf_spread_hz", b"_cbf_spread_hz"]  # noqa: Y015
     _WhichOneofReturnType__coordination: _TypeAlias = _typing.Literal["coordination"]  # noqa: Y015
@@ -488,10 +618,14 @@ class Measures(_message.Message):
     _WhichOneofArgType__regularity: _TypeAlias = _typing.Literal["_regularity", b"_regularity"]  # noqa: Y015
     _WhichOneofReturnType__stroke_amplitude: _TypeAlias = _typing.Literal["stroke_amplitude"]  # noqa: Y015
     _WhichOneofArgType__stroke_amplitude: _TypeAlias = _typing.Literal["_stroke_amplitude", b"_stroke_amplitude"]  # noqa: Y015
+    _WhichOneofReturnType__tip_speed_um_s: _TypeAlias = _typing.Literal["tip_speed_um_s"]  # noqa: Y015
+    _WhichOneofArgType__tip_speed_um_s: _TypeAlias = _typing.Literal["_tip_speed_um_s", b"_tip_speed_um_s"]  # noqa: Y015
     _WhichOneofReturnType__wavelength: _TypeAlias = _typing.Literal["wavelength"]  # noqa: Y015
     _WhichOneofArgType__wavelength: _TypeAlias = _typing.Literal["_wavelength", b"_wavelength"]  # noqa: Y015
     _WhichOneofReturnType__wavelength_um: _TypeAlias = _typing.Literal["wavelength_um"]  # noqa: Y015
     _WhichOneofArgType__wavelength_um: _TypeAlias = _typing.Literal["_wavelength_um", b"_wavelength_um"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__beat_angle_deg) -> _WhichOneofReturnType__beat_angle_deg | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__cbf_spread_hz) -> _WhichOneofReturnType__cbf_spread_hz | None: ...
     @_typing.overload
@@ -502,6 +636,8 @@ class Measures(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__regularity) -> _WhichOneofReturnType__regularity | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__stroke_amplitude) -> _WhichOneofReturnType__stroke_amplitude | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__tip_speed_um_s) -> _WhichOneofReturnType__tip_speed_um_s | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__wavelength) -> _WhichOneofReturnType__wavelength | None: ...
     @_typing.overload

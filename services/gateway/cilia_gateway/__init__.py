@@ -5,7 +5,16 @@ those. These names are all that other packages, apart from the host, may use.
 """
 
 from cilia_gateway.analysis import VideoAnalysis
+from cilia_gateway.angle import OFFSET_DEG, Z_90, AngleInputs, estimate_angle
 from cilia_gateway.pipeline import Pipeline
 from cilia_gateway.report import build_report
 
-__all__ = ["Pipeline", "VideoAnalysis", "build_report"]
+__all__ = [
+    "OFFSET_DEG",
+    "Z_90",
+    "AngleInputs",
+    "Pipeline",
+    "VideoAnalysis",
+    "build_report",
+    "estimate_angle",
+]

@@ -1,14 +1,17 @@
 """All that the machine found in one video, as a frozen value."""
 
+import dataclasses
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Self
 
 from cilia.v1.evidence_pb2 import Evidence
+from cilia.v1.field_pb2 import Field
 from cilia.v1.image_pb2 import Box
 from cilia.v1.report_pb2 import Finding, Worker
 from cilia_core.vocabulary import View
 from cilia_imaging.clips import ClipResult
+from cilia_imaging.stills import CiliumLength
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,10 @@ class MeasuredClip:
     result: ClipResult
     in_profile: bool = True
 
+    @property
+    def beats(self) -> bool:
+        return self.result.region.HasField("cbf_hz")
+
 
 @dataclass(frozen=True)
 class MeasuredRegion:
@@ -48,10 +55,14 @@ class VideoAnalysis:
     regions: tuple[MeasuredRegion, ...] = ()
     view: View | None = None
     cilia_fraction: float = 0.0
-    length_px: float | None = None
+    length: CiliumLength | None = None
+    held_share: float = 0.0
+    """How often a codec has merely copied a block from the frame before."""
+    field: Field | None = None
+    """Of a top view."""
     sha256: str = ""
     workers: tuple[Worker, ...] = ()
-    timings_s: Mapping[str, float] = field(default_factory=dict)
+    timings_s: Mapping[str, float] = dataclasses.field(default_factory=dict)
     evidence: tuple[Evidence, ...] = ()
     """Empty unless it was asked for. Its `video` is not set."""
 

@@ -14,6 +14,7 @@ from cilia_core.errors import InputError, ServiceError
 from cilia_core.limits import MAX_VIDEOS
 from cilia_core.model.calibration import QualityLimits
 from cilia_core.pool import Pool
+from cilia_core.video import Video
 from cilia_core.video.readers import open_timed_video
 from cilia_core.video.sources import Source
 from cilia_core.vocabulary import Prevents, Sample
@@ -21,6 +22,7 @@ from cilia_gateway.analysis import VideoAnalysis
 from cilia_gateway.field import field_video, frames_to_measure, measure_field
 from cilia_gateway.report import build_report
 from cilia_gateway.stages import Crew, analyse_video
+from cilia_gateway.top_view import may_be_from_above, with_field
 from cilia_gateway.workers import MotionAnalyzer, Segmenter
 from cilia_imaging.quality import finding
 from cilia_imaging.rois import check_rois
@@ -52,7 +54,7 @@ class Pipeline:
                 yield response
             analyses.append(replace(event, evidence=()))
         provenance = _provenance([worker, *(w for analysis in analyses for w in analysis.workers)])
-        yield AnalyzeResponse(report=build_report(analyses, options, provenance, calibration.vote))
+        yield AnalyzeResponse(report=build_report(analyses, options, provenance, calibration))
 
     def analyze_videos(
         self, sources: Sequence[Source], limits: QualityLimits, *, evidence: bool = False
@@ -69,7 +71,7 @@ class Pipeline:
             if alike and (original := alike.get(digest())):
                 yield _duplicate(original, source)
                 continue
-            stages = analyse_video(source, video, self._crew, limits, evidence=evidence)
+            stages = self._stages(source, video, limits, evidence=evidence)
             analysis = yield from _timed(stages, Progress(video=index, videos=len(videos)))
             analysis = replace(analysis, sha256=digest())
             alike[analysis.sha256] = replace(analysis, evidence=analysis.evidence[:1])
@@ -86,6 +88,15 @@ class Pipeline:
                 maps=found.maps,
                 provenance=_provenance(found.workers),
             )
+
+    def _stages(
+        self, source: Source, video: Video, limits: QualityLimits, *, evidence: bool
+    ) -> Generator[str, None, VideoAnalysis]:
+        analysis = yield from analyse_video(source, video, self._crew, limits, evidence=evidence)
+        if may_be_from_above(analysis):
+            yield "field"
+            analysis = with_field(analysis, source, video, self._crew, limits)
+        return analysis
 
     def describe(self) -> Provenance:
         """The bundle and device now in use."""
@@ -119,7 +130,7 @@ def _duplicate(original: VideoAnalysis, source: Source) -> VideoAnalysis:
     return VideoAnalysis(
         source.name,
         original.recording,
-        (copy,),
+        (*original.findings, copy),
         regions_chosen=False,
         sha256=original.sha256,
         evidence=original.evidence,

@@ -50,13 +50,19 @@ class RemoteMotionAnalyzer:
         self._stub = MotionServiceStub(self._connection.channel)
 
     def analyze(self, clip: Clip) -> tuple[ClipResult, Worker]:
-        request = AnalyzeRegionRequest(frames=pack(clip.frames), mask=pack(clip.mask), fps=clip.fps)
+        request = AnalyzeRegionRequest(
+            frames=pack(clip.frames),
+            mask=pack(clip.mask),
+            fps=clip.fps,
+            fringe=None if clip.fringe is None else pack(clip.fringe),
+            tissue=None if clip.tissue is None else pack(clip.tissue),
+        )
         response = _ask(self._connection, self._stub.AnalyzeRegion, request)
         spectrum, frequencies = (
             np.array(response.spectrum, np.float32),
             unpack(response.frequency_map),
         )
-        return ClipResult(response.region, spectrum, frequencies), response.worker
+        return ClipResult(response.region, spectrum, frequencies, response.traits), response.worker
 
     def analyze_field(self, tile: Tile) -> tuple[FieldTileResult, Worker]:
         request = AnalyzeFieldRequest(tile=pack_tile(tile))

@@ -2,17 +2,25 @@
 
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 
 from cilia_core.arrays import Array, blur
+from cilia_imaging.camera import noise_variance
 from cilia_imaging.clips import CILIUM_LENGTH_PX, Clip
+from cilia_imaging.stabilise import calmest_change
 
 _DETAIL_PX = 2.0
-"""Structure coarser than this is cell and lighting, not cilia. Dropping it also drops flicker."""
-_GREY_SD = 40
-"""The contrast that the flow is given, whatever the recording's."""
-MIN_MOTILITY = 0.05
+"""Structure coarser than this is cell and lighting, not cilia."""
+_MIN_MOTILITY = 0.05
+"""Cilia move if this share of their structure changes, as it does in a sweep of about 3°."""
+_SHAFT_PX = 0.2 * CILIUM_LENGTH_PX
+_MIN_SAY = 0.6
+"""Cilia are seen to be still only where their structure is half as strong again as the noise."""
+_NOISE_FRAMES = 48
+_MAX_NOISE_RATIO = 3
+"""Bright pixels are noisier than dark ones, but by no more than this factor in variance."""
+_NOISE_ERROR = 0.1
+"""A measured noise variance is trusted to within this share."""
 
 
 @dataclass(frozen=True)
@@ -20,38 +28,47 @@ class Activity:
     """Maps are (height, width)."""
 
     detail: Array
-    """(frames, height, width): the fine structure, at an even contrast."""
+    """(frames, height, width): the fine structure."""
+    noise: float
+    """The variance of the noise in `detail`."""
+    structure: Array
+    """The local mean square of `detail`, noise aside."""
     motility: Array
-    """The share of the local structure that changes in time, noise aside: from 0 to 1."""
-    renewal: Array
-    """The share that is new from one frame to the next."""
+    """The share of that structure that changes in time: from 0 to 1."""
+    tissue_motility: float
+    """The same share for the tissue. Shake, flicker and codecs stir it as much as the cilia."""
     moving: Array
-    """The cilia that move."""
+    """The cilia that change more than noise and the tissue explain."""
+    still: Array
+    """The cilia that stand out of the noise, and do not. Of the rest, nothing can be said."""
     variation: Array
-    """Each pixel's SD in time, before its contrast was evened."""
+    """Each pixel's SD in time."""
 
 
 def find_activity(clip: Clip) -> Activity:
     detail = np.stack([frame - blur(frame, _DETAIL_PX) for frame in clip.frames])
-    still = detail.mean(axis=0)
     variance = detail.var(axis=0)
-    # Noise is white, so the second difference in time has six times its variance. Most of a clip
-    # is not cilia, which keeps the beat out of the median.
-    jitter = np.square(np.diff(detail[:34], 2, axis=0)).mean(axis=0) / 6
-    noise = float(np.median(jitter[jitter > 0])) if jitter.any() else 0.0
+    noise = noise_variance(detail[:_NOISE_FRAMES])
+    # White noise has 70 times its variance in the fourth difference, and a beat has next to none.
+    jitter = np.square(np.diff(detail[:_NOISE_FRAMES], 4, axis=0)).mean(axis=0) / 70
+    local_noise = blur(jitter, 3).clip(noise, _MAX_NOISE_RATIO * noise)
 
-    energy = blur(still**2 + variance, 1.2)
-    typical = float(np.median(energy[clip.mask])) + 1e-12
-    motility = np.maximum(blur(variance, 1.2) - noise, 0) / (energy + 0.1 * typical)
-
-    steps = np.square(np.diff(detail[:100], axis=0)).mean(axis=0) / 2
-    renewal = np.maximum(blur(steps, 1.2) - noise, 0) / (energy + 0.1 * typical)
+    change = blur(variance, 1.2) - local_noise
+    structure = np.maximum(blur(detail.mean(axis=0) ** 2, 1.2) + change, 0)
+    floor = 0.1 * float(np.median(structure[clip.mask])) + _NOISE_ERROR * noise + 1e-12
+    motility = np.maximum(change, 0) / (structure + floor)
+    tissue_motility = 0.0
+    if clip.tissue is not None:
+        tissue_motility = calmest_change(change, structure + floor, clip.tissue)
 
     # Roots barely move even in health, so a pixel is judged with the shaft that it belongs to.
-    reach_px = 0.2 * CILIUM_LENGTH_PX
-    nearby = blur(motility * clip.mask, reach_px) / np.maximum(blur(clip.mask, reach_px), 1e-3)
-    moving = clip.mask & (nearby > MIN_MOTILITY)
-
-    # The bright rim of a cell would otherwise hold the flow still for a window's width around it.
-    detail *= _GREY_SD / np.sqrt(cv2.GaussianBlur(energy, (0, 0), 1) + 0.5 * typical)
-    return Activity(detail, motility, renewal, moving, np.sqrt(variance))
+    # Each pixel has a say by how far its structure stands out of the noise.
+    say = clip.mask * structure / (structure + local_noise + 1e-12)
+    certain = (change - _NOISE_ERROR * local_noise) / (structure + floor)
+    says = blur(say, _SHAFT_PX) + 1e-6
+    nearby = blur(certain * say, _SHAFT_PX) / says
+    moving = clip.mask & (nearby > _MIN_MOTILITY + 1.5 * tissue_motility)
+    still = clip.mask & ~moving & (says > _MIN_SAY * blur(clip.mask, _SHAFT_PX))
+    return Activity(
+        detail, noise, structure, motility, tissue_motility, moving, still, np.sqrt(variance)
+    )

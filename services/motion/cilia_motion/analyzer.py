@@ -74,4 +74,4 @@ def judge(
             wavelength=stroke.wavelength,
         )
         region.measures.CopyFrom(measures)
-    return ClipResult(region, rhythm.spectrum, frequency_map)
+    return ClipResult(region, rhythm.spectrum, frequency_map, description.traits)

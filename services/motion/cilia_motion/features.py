@@ -5,13 +5,15 @@ from functools import partial
 
 import numpy as np
 
+from cilia.v1.motion_pb2 import ClipTraits
 from cilia_core.arrays import Array
 from cilia_core.vocabulary import Preset
 from cilia_imaging.clips import Clip
 from cilia_imaging.spectra import FREQUENCIES_HZ
-from cilia_motion.activity import find_activity
+from cilia_motion.activity import Activity, find_activity
 from cilia_motion.autoregression import busiest_patch
-from cilia_motion.flow import FrontEnd, compute_flow
+from cilia_motion.denoising import at_even_contrast, denoised
+from cilia_motion.flow import MAX_FRAMES, Flow, FrontEnd, compute_flow, thinning
 from cilia_motion.histograms import (
     FREQUENCY_BINS,
     MAGNITUDE_BINS,
@@ -21,7 +23,8 @@ from cilia_motion.histograms import (
 )
 from cilia_motion.pruning import prune
 from cilia_motion.rhythm import Rhythm, find_rhythm
-from cilia_motion.stroke import Stroke, measure_stroke
+from cilia_motion.stroke import Stroke, measure_stroke, renewal
+from cilia_motion.traits import clarity, line_turn, tissue_travel
 
 FEATURES_VERSION = 1
 """Rises whenever a feature changes its meaning, since a classifier fits only its own features."""
@@ -37,6 +40,15 @@ HISTOGRAM_BINS = {
 }
 MIN_MOVING_SHARE = 0.25
 """A region with less than this in motion is immotile, and has no beat to describe."""
+_MIN_JUDGED_SHARE = 0.3
+"""With less of the fringe seen to move or to be still, its immotile share is unknown."""
+_MAX_TISSUE_MOTILITY = 0.1
+"""Beside tissue that changes more, a beat could hide, and cilia are not said to be still."""
+_FRAMES_FOR_FOCUS = 48
+_LEAST_STROKE = 0.02
+"""In cilium lengths: a sweep of about 2°. Resampling a still picture moves it by less."""
+_LEAST_HEALTHY_STROKE = 0.3
+"""Rocking is weighed against at least this stroke, since it cannot make a smaller one normal."""
 _REFERENCE_HZ = 10
 """The default preset replays every beat at this frequency: frequency alone decides nothing."""
 
@@ -59,8 +71,9 @@ class Description:
     fps: float
     duration_s: float
     moving: Array
-    immotile_fraction: float
+    immotile_fraction: float | None
     rhythm: Rhythm
+    traits: ClipTraits
     stroke: Stroke | None = None
     features: Features | None = None
 
@@ -68,26 +81,54 @@ class Description:
 def describe(clip: Clip, front_end: FrontEnd, preset: Preset) -> Description:
     activity = find_activity(clip)
     moving = activity.moving
-    immotile_fraction = float(1 - moving.sum() / clip.mask.sum())
     description = partial(
-        Description, clip.fps, len(clip.frames) / clip.fps, moving, immotile_fraction
+        Description,
+        clip.fps,
+        len(clip.frames) / clip.fps,
+        moving,
+        _immotile_fraction(clip, activity),
     )
-    if 1 - immotile_fraction < MIN_MOVING_SHARE:
-        silence = Rhythm(np.zeros(len(FREQUENCIES_HZ), np.float32), None)
-        return description(silence)
-    rhythm = find_rhythm(activity.detail[:, moving], clip.fps)
-    if rhythm.cbf_hz is None:
-        return description(rhythm)
+    rhythm = Rhythm(np.zeros(len(FREQUENCIES_HZ), np.float32))
+    if moving.sum() >= MIN_MOVING_SHARE * (moving | activity.still).sum() > 0:
+        rhythm = find_rhythm(activity.detail[:, moving], clip.fps)
+    if rhythm.cbf_hz and (beat := _beat(clip, activity, rhythm.cbf_hz, front_end, preset)):
+        return description(rhythm, *beat)
+    clean = denoised(activity.detail[:_FRAMES_FOR_FOCUS], clip.mask, activity.noise)
+    return description(Rhythm(rhythm.spectrum), clarity(clean, activity, clip.mask))
 
-    by_beat = preset is Preset.DEFAULT
-    flow = compute_flow(front_end, activity.detail, clip.fps, rhythm.cbf_hz if by_beat else None)
-    stroke = measure_stroke(flow, moving, rhythm.cbf_hz, activity.renewal[moving])
-    kept = prune(activity.variation, moving)
-    if by_beat:
-        fps = flow.fps * _REFERENCE_HZ / rhythm.cbf_hz
+
+def _beat(
+    clip: Clip, activity: Activity, cbf_hz: float, front_end: FrontEnd, preset: Preset
+) -> tuple[ClipTraits, Stroke, Features] | None:
+    """None if the grey levels have a rhythm but nothing travels, as under a lamp or a codec."""
+    moving, count, group = activity.moving, MAX_FRAMES, 1
+    if preset is Preset.DEFAULT:
+        count, group = thinning(len(clip.frames), clip.fps / cbf_hz)
+    frames = activity.detail[:count]
+    frames = frames[: len(frames) // group * group].reshape(-1, group, *moving.shape).mean(axis=1)
+    clean = denoised(frames, moving, activity.noise / group)
+    evened = at_even_contrast(clean, clip.mask)
+    flow = compute_flow(front_end, evened, clip.fps / group)
+    stroke = measure_stroke(flow, moving, cbf_hz, renewal(evened, moving), clip.mask)
+    travel, in_time = tissue_travel(flow, clip, activity, cbf_hz)
+    if np.percentile(stroke.excursions, 90) < _LEAST_STROKE + travel:
+        return None
+    traits = clarity(clean, activity, moving)
+    traits.frames_per_beat, traits.tissue_travel = clip.fps / cbf_hz, travel
+    traits.turn = line_turn(clean, activity, flow.fps / cbf_hz)
+    traits.rocking = in_time / max(stroke.amplitude, _LEAST_HEALTHY_STROKE)
+    return traits, stroke, _features(flow, stroke, activity, cbf_hz, preset)
+
+
+def _features(
+    flow: Flow, stroke: Stroke, activity: Activity, cbf_hz: float, preset: Preset
+) -> Features:
+    kept = prune(activity.variation, activity.moving)
+    if preset is Preset.DEFAULT:
+        fps = flow.fps * _REFERENCE_HZ / cbf_hz
         histograms = paper_histograms(flow, kept, fps, 3.6 * _REFERENCE_HZ) | {
             "excursion": _upper_histogram(np.sqrt(stroke.excursions), 16),
-            "motility": _upper_histogram(activity.motility[moving], 8),
+            "motility": _upper_histogram(activity.motility[activity.moving], 8),
         }
     else:
         histograms = paper_histograms(flow, kept, flow.fps, PAPER_MAX_HZ)
@@ -95,7 +136,16 @@ def describe(clip: Clip, front_end: FrontEnd, preset: Preset) -> Description:
         "rotation": busiest_patch(flow.rotation, kept),
         "deformation": busiest_patch(flow.deformation, kept),
     }
-    return description(rhythm, stroke, Features(histograms, patches))
+    return Features(histograms, patches)
+
+
+def _immotile_fraction(clip: Clip, activity: Activity) -> float | None:
+    """Over the fringe proper, since the rest of a mask may be cell or fluid."""
+    has_fringe = clip.fringe is not None and clip.fringe.sum() > 0.1 * clip.mask.sum()
+    fringe = clip.fringe if has_fringe else clip.mask
+    still, moving = (float(flags[fringe].mean()) for flags in (activity.still, activity.moving))
+    hidden = still > moving and activity.tissue_motility > _MAX_TISSUE_MOTILITY
+    return None if hidden or still + moving < _MIN_JUDGED_SHARE else still / (still + moving)
 
 
 def _upper_histogram(values: Array, bins: int) -> Array:

@@ -31,13 +31,13 @@ class Flow:
     fps: float
 
 
-def compute_flow(graph: FrontEnd, frames: Array, fps: float, cbf_hz: float | None) -> Flow:
-    """Given the beat frequency, only as many frames are used as that beat needs."""
-    if cbf_hz:
-        frames = frames[: round(max(_MAX_BEATS * fps / cbf_hz, 64))]
-        group = max(1, min(int(fps / cbf_hz / _FRAMES_PER_BEAT), len(frames) // 24))
-        frames = frames[: len(frames) // group * group].reshape(-1, group, *frames.shape[1:])
-        frames, fps = frames.mean(axis=1), fps / group
+def thinning(frames: int, frames_per_beat: float) -> tuple[int, int]:
+    """How many frames the flow needs of such a beat, and how many of them to average into one."""
+    needed = min(frames, round(max(_MAX_BEATS * frames_per_beat, 64)))
+    return needed, max(1, min(int(frames_per_beat / _FRAMES_PER_BEAT), needed // 24))
+
+
+def compute_flow(graph: FrontEnd, frames: Array, fps: float) -> Flow:
     frames = frames[:MAX_FRAMES]
     chunk = _CPU_CHUNK if graph.provider == CPU else MAX_FRAMES
     runs = [graph(frames=frames[at : at + chunk + 1]) for at in range(0, len(frames) - 1, chunk)]

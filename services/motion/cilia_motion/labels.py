@@ -25,7 +25,7 @@ def label_region(
     if description.duration_s * cbf_hz < rule.min_beats:
         return Label.UNCERTAIN
     if score < 0:
-        partly_still = description.immotile_fraction > rule.max_immotile_in_region
+        partly_still = (description.immotile_fraction or 0) > rule.max_immotile_in_region
         return Label.UNCERTAIN if partly_still else Label.NORMAL
     undersampled = description.fps < rule.min_frames_per_beat * cbf_hz
     return (
@@ -54,4 +54,4 @@ def name_pattern(description: Description, label: Label, rule: LabelRule) -> Bea
 
 
 def is_immotile(description: Description) -> bool:
-    return 1 - description.immotile_fraction < MIN_MOVING_SHARE
+    return 1 - (description.immotile_fraction or 0) < MIN_MOVING_SHARE

@@ -7,12 +7,15 @@ import numpy as np
 from cilia_core.arrays import Array
 from cilia_imaging.spectra import FREQUENCIES_HZ, beat_frequency
 
+_MIN_BEATS = 1.75
+"""A rhythm must be seen to repeat. Drift, with its straight line removed, looks like 1.5 beats."""
+
 
 @dataclass(frozen=True)
 class Rhythm:
     spectrum: Array
     """Summed over the pixels, at FREQUENCIES_HZ, so that regions pool by addition."""
-    cbf_hz: float | None
+    cbf_hz: float | None = None
     regularity: float | None = None
     pixel_hz: Array | None = None
 
@@ -21,7 +24,7 @@ def find_rhythm(traces: Array, fps: float) -> Rhythm:
     """From the grey levels of some pixels, (frames, pixels)."""
     frames = len(traces)
     size = 1 << (2 * frames - 1).bit_length()
-    taper = np.sin(np.pi * (np.arange(frames, dtype=np.float32) + 0.5) / frames)
+    taper = _taper(frames)
     power = np.abs(np.fft.rfft(detrend(traces).T * taper, size)) ** 2
 
     # The autocorrelation holds the whole pooled spectrum, at any resolution.
@@ -29,7 +32,8 @@ def find_rhythm(traces: Array, fps: float) -> Rhythm:
     fine = np.fft.hfft(correlation, 16 * size)[: 8 * size]
     spectrum = np.interp(FREQUENCIES_HZ, np.arange(8 * size) * fps / (16 * size), fine)
     spectrum = spectrum.clip(0).astype(np.float32)
-    if (cbf_hz := beat_frequency(spectrum)) is None:
+    cbf_hz = beat_frequency(spectrum)
+    if cbf_hz is None or cbf_hz * frames / fps < _MIN_BEATS:
         return Rhythm(spectrum, None)
 
     # The correlation at a lag of about one beat, which is no whole number of frames.
@@ -49,6 +53,22 @@ def find_rhythm(traces: Array, fps: float) -> Rhythm:
     offset = (before - after) / (2 * np.minimum(before - 2 * at + after, -1e-9))
     pixel_hz = (peak + offset.clip(-0.5, 0.5)) * fps / size
     return Rhythm(spectrum, cbf_hz, float(np.clip(regularity, 0, 1)), pixel_hz)
+
+
+def at_beat(traces: Array, frames_per_beat: float) -> Array:
+    """The Fourier coefficients near the beat of (..., frames, pixels), as (..., some, pixels).
+
+    Their squared sizes sum to the variance that lies there.
+    """
+    frames = traces.shape[-2]
+    beats = np.fft.rfftfreq(frames) * frames_per_beat
+    near = np.flatnonzero(np.abs(beats - 1) < max(0.3, 1.2 * float(beats[1])))
+    waves = np.exp(-2j * np.pi * near[:, None] * np.arange(frames) / frames) * _taper(frames)
+    return np.asarray((2 / frames * waves).astype(np.complex64) @ traces)
+
+
+def _taper(frames: int) -> Array:
+    return np.sin(np.pi * (np.arange(frames, dtype=np.float32) + 0.5) / frames)
 
 
 def detrend(traces: Array) -> Array:

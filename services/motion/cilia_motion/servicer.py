@@ -34,6 +34,7 @@ class MotionServicer(MotionServiceServicer):
             spectrum=result.spectrum.tolist(),
             frequency_map=pack(result.frequency_map),
             worker=worker,
+            traits=result.traits,
         )
 
     def AnalyzeField(
@@ -53,8 +54,14 @@ class MotionServicer(MotionServiceServicer):
 
 def _clip(request: AnalyzeRegionRequest) -> Clip:
     frames, mask = unpack_stack(request.frames).astype(np.float32), unpack(request.mask) > 0
+    parts = {
+        name: unpack(getattr(request, name)) > 0
+        for name in ("fringe", "tissue")
+        if request.HasField(name)
+    }
+    shapes = {frames.shape[1:], mask.shape, *(part.shape for part in parts.values())}
     if not (
-        frames.shape[1:] == mask.shape == (CLIP_SIZE_PX, CLIP_SIZE_PX)
+        shapes == {(CLIP_SIZE_PX, CLIP_SIZE_PX)}
         and MIN_CLIP_FRAMES <= len(frames) <= MAX_CLIP_FRAMES
         and MIN_FPS <= request.fps <= 1000
         and mask.any()
@@ -64,4 +71,4 @@ def _clip(request: AnalyzeRegionRequest) -> Clip:
             f"A clip is {MIN_CLIP_FRAMES} to {MAX_CLIP_FRAMES} finite frames of {CLIP_SIZE_PX}×"
             f"{CLIP_SIZE_PX} pixels at {MIN_FPS} to 1000 fps, with a mask that is not empty."
         )
-    return Clip(frames, mask, request.fps)
+    return Clip(frames, mask, request.fps, **parts)

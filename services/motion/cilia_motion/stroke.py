@@ -2,15 +2,18 @@
 
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
-from cilia_core.arrays import Array
+from cilia_core.arrays import Array, blur
 from cilia_imaging.clips import CILIUM_LENGTH_PX
 from cilia_motion.flow import Flow
+from cilia_motion.rhythm import at_beat
 
 _NEIGHBOUR_PX = 0.35 * CILIUM_LENGTH_PX
 """Beyond the flow's window, and under half of the shortest metachronal wave."""
 _MAX_RENEWAL = 0.5
+_SHAFT_PX = 15
 _MIN_WAVE_COORDINATION = 0.6
 _MAX_WAVELENGTH = 5
 """In cilium lengths. A longer wave cannot be told from none within one region."""
@@ -19,7 +22,7 @@ _MAX_WAVELENGTH = 5
 @dataclass(frozen=True)
 class Stroke:
     excursions: Array
-    """Of each moving pixel, from one end of the stroke to the other, in cilium lengths."""
+    """Of each pixel of the beating cilia, from end to end of the stroke, in cilium lengths."""
     coordination: float | None
     wavelength: float | None
     circularity: float
@@ -31,22 +34,37 @@ class Stroke:
         return float(np.percentile(self.excursions, 75))
 
 
-def measure_stroke(flow: Flow, moving: Array, cbf_hz: float, renewal: Array | float = 0) -> Stroke:
-    """`renewal` is the share of each moving pixel's structure that is new in each frame."""
-    frames = len(flow.u)
-    taper = np.sin(np.pi * (np.arange(frames, dtype=np.float32) + 0.5) / frames)[:, None]
-    velocity = np.stack([flow.u[:, moving], flow.v[:, moving]])
-    velocity -= velocity.mean(axis=1, keepdims=True)
-    # Half of the path in a beat. A fast stroke outruns the flow, which then loses its direction
-    # but keeps most of its speed, so integrating the velocity would make health look stiff.
-    frames_per_beat = flow.fps / cbf_hz
-    excursions = np.hypot(*velocity).mean(axis=0) * frames_per_beat / 2 / CILIUM_LENGTH_PX
-    # The flow sees only the structure that survives a frame, and shrinks with the rest.
-    excursions /= 1 - np.minimum(renewal, _MAX_RENEWAL)
+def renewal(frames: Array, within: Array) -> Array:
+    """For each pixel `within`, the share of its structure that is new in each frame."""
+    energy, steps = (np.square(f).mean(axis=0) for f in (frames, np.diff(frames, axis=0)))
+    energy, steps = blur(energy, 1.2)[within], blur(steps, 1.2)[within]
+    return np.asarray(steps / 2 / (energy + 0.1 * np.median(energy) + 1e-12))
 
-    beats = np.fft.rfftfreq(frames) * frames_per_beat
-    near = np.abs(beats - 1) < max(0.3, 1.2 * float(beats[1]))
-    beat = np.fft.rfft(velocity * taper, axis=1)[:, near]
+
+def beat_velocities(flow: Flow, within: Array, cbf_hz: float) -> tuple[Array, Array]:
+    """Of each pixel `within`: half of its path in a beat, in cilium lengths, and the Fourier
+    coefficients of its velocity near the beat, (2, frequencies, pixels), in lengths a beat."""
+    frames_per_beat = flow.fps / cbf_hz
+    velocity = np.stack([flow.u[:, within], flow.v[:, within]])
+    velocity -= velocity.mean(axis=1, keepdims=True)
+    velocity *= frames_per_beat / CILIUM_LENGTH_PX
+    return np.hypot(*velocity).mean(axis=0) / 2, at_beat(velocity, frames_per_beat)
+
+
+def measure_stroke(
+    flow: Flow, moving: Array, cbf_hz: float, renewed: Array | float = 0, mask: Array | None = None
+) -> Stroke:
+    """`renewed` is the `renewal` of each moving pixel, and `mask` holds all the region's cilia."""
+    # A fast stroke outruns the flow, which then loses its direction but keeps most of its speed,
+    # so integrating the velocity would make health look stiff. Half of the path is taken instead.
+    excursions, beat = beat_velocities(flow, moving, cbf_hz)
+    # The flow sees only the structure that survives a frame, and shrinks with the rest.
+    excursions /= 1 - np.minimum(renewed, _MAX_RENEWAL)
+    # Roots count, though they hardly move, or noise would raise the quartile by hiding them.
+    shafts = cv2.dilate(moving.view(np.uint8), np.ones((_SHAFT_PX, _SHAFT_PX))) > 0
+    roots = 0 if mask is None else int((mask & shafts & ~moving).sum())
+    excursions = np.pad(excursions, (roots, 0))
+
     moments = np.einsum("ifp,jfp->ij", beat, beat.conj())
     circularity = 2 * abs(moments[0, 1].imag) / (moments.real.trace() + 1e-12)
     # Seen from the side, cilia sweep along their edge, so this is also the way to the neighbours.

@@ -26,8 +26,8 @@ class ChiSquareSVM(BaseEstimator):  # type: ignore[misc]
         self.sizes, self.weights, self.nu = sizes, weights, nu
 
     def fit(self, samples: Array, abnormal: Array) -> Self:
-        distances = self._distances(samples, samples)
-        self.means_ = distances.sum(axis=(1, 2)) / (len(samples) * (len(samples) - 1)) + 1e-9
+        distances = _distances(self.sizes, samples, samples)
+        self.means_ = _means(distances)
         svm = NuSVC(nu=self.nu, kernel="precomputed").fit(self._kernel(distances), abnormal)
         # Support vectors lie near the boundary. Other samples join them, with no say in the
         # score, so that a clear case also finds its like.
@@ -43,17 +43,29 @@ class ChiSquareSVM(BaseEstimator):  # type: ignore[misc]
 
     def assess(self, samples: Array) -> tuple[Array, Array]:
         """Each sample's decision value, and its kernel with the nearest landmark."""
-        kernel = self._kernel(self._distances(samples, self.landmarks_))
+        kernel = self._kernel(_distances(self.sizes, samples, self.landmarks_))
         return kernel @ self.coefficients_ + self.intercept_, kernel.max(axis=1)
-
-    def _distances(self, a: Array, b: Array) -> Array:
-        """(histograms, len(a), len(b))."""
-        edges = np.cumsum(self.sizes)[:-1]
-        blocks = zip(np.hsplit(a, edges), np.hsplit(b, edges), strict=True)
-        return np.stack([-additive_chi2_kernel(x.copy(), y.copy()) for x, y in blocks])
 
     def _kernel(self, distances: Array) -> Array:
         return np.tensordot(self.weights, np.exp(-distances / self.means_[:, None, None]), 1)
+
+
+def kernels(sizes: Sequence[int], samples: Array) -> Array:
+    """The kernel of each histogram alone, (histograms, samples, samples)."""
+    distances = _distances(sizes, samples, samples)
+    return np.asarray(np.exp(-distances / _means(distances)[:, None, None]))
+
+
+def _distances(sizes: Sequence[int], a: Array, b: Array) -> Array:
+    """(histograms, len(a), len(b))."""
+    edges = np.cumsum(sizes)[:-1]
+    blocks = zip(np.hsplit(a, edges), np.hsplit(b, edges), strict=True)
+    return np.stack([-additive_chi2_kernel(x.copy(), y.copy()) for x, y in blocks])
+
+
+def _means(distances: Array) -> Array:
+    count = distances.shape[1]
+    return np.asarray(distances.sum(axis=(1, 2)) / (count * (count - 1)) + 1e-9)
 
 
 def _parse(scope: Any, model: ChiSquareSVM, inputs: list[Any], custom_parsers: Any = None) -> Any:

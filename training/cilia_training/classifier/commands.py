@@ -32,6 +32,7 @@ def train(
     folds: int,
     repeats: int,
     seed: int,
+    nu: float | None,
     data: str,
 ) -> None:
     check_destination(out, base)
@@ -47,11 +48,11 @@ def train(
 
     folds = usable_folds(measured, folds)
     by_fold = cross_validate(
-        measured, preset, base.calibration, folds=folds, repeats=repeats, seed=seed
+        measured, preset, base.calibration, folds=folds, repeats=repeats, seed=seed, nu=nu
     )
     outcomes = [o for fold in tracked(by_fold, folds * repeats, "Cross-validating") for o in fold]
     regions = Regions.of(measured)
-    fitted = fit_classifiers(regions, preset, seed)
+    fitted = fit_classifiers(regions, preset, seed, nu)
     training = {
         "data": data,
         "folds": folds,

@@ -9,8 +9,9 @@ from sklearn.metrics import auc, roc_curve
 
 from cilia_motion.classifiers import AR_MODELS, HISTOGRAMS
 from cilia_training.classifier.autoregressive import basis_products
-from cilia_training.classifier.fitting import AR_GRID, NU_GRID, Fitted, Regions
+from cilia_training.classifier.fitting import AR_GRID, Fitted, Regions
 from cilia_training.classifier.outcomes import Outcome
+from cilia_training.classifier.tuning import NU_GRID
 
 
 def plot_roc(outcomes: Sequence[Outcome], path: Path) -> None:

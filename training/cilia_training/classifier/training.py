@@ -1,6 +1,7 @@
 """From a labelled cohort to the classifier of a bundle, with its cross-validated scores."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 from sklearn.model_selection import StratifiedKFold
@@ -18,6 +19,7 @@ from cilia_training.classifier.exporting import export_classifiers
 from cilia_training.classifier.fitting import Fitted, Regions, fit_classifiers
 from cilia_training.classifier.outcomes import Outcome, rates
 from cilia_training.classifier.regions import DescribedPatient, description_of
+from cilia_training.classifier.tuning import SURE
 
 
 def usable_folds(cohort: Sequence[DescribedPatient], folds: int) -> int:
@@ -34,6 +36,7 @@ def cross_validate(
     folds: int,
     repeats: int,
     seed: int,
+    nu: float | None,
 ) -> Iterator[list[Outcome]]:
     """Each fold's verdicts, from classifiers that were fitted and tuned without its patients."""
     strata = [2 * patient.abnormal + bool(patient.beating) for patient in cohort]
@@ -43,7 +46,7 @@ def cross_validate(
     for repeat in range(seed, seed + repeats):
         splitter = StratifiedKFold(folds, shuffle=True, random_state=repeat)
         for train, test in splitter.split(labels, labels):
-            fitted = fit_classifiers(Regions.of([cohort[i] for i in train]), preset, repeat)
+            fitted = fit_classifiers(Regions.of([cohort[i] for i in train]), preset, repeat, nu)
             yield [judge_patient(cohort[i], fitted, preset, calibration) for i in test]
 
 
@@ -51,15 +54,17 @@ def judge_patient(
     patient: DescribedPatient, fitted: Fitted, preset: Preset, calibration: Calibration
 ) -> Outcome:
     """The Report that a bundle of these classifiers would give."""
+    low, high = fitted.band
+    rule = replace(calibration.label, normal_below_score=low, abnormal_above_score=high)
 
     def classify(result: ClipResult) -> ClipResult:
         found = description_of(result)
         scores = fitted.score(found.features) if found.features else None
-        return judge(found, scores, preset, calibration.label)
+        return judge(found, scores, preset, rule)
 
     videos = [video.with_results(classify) for video in patient.videos]
     provenance = Provenance(bundle=BundleInfo(preset=preset))
-    report = build_report(videos, AnalyzeOptions(), provenance, calibration.vote)
+    report = build_report(videos, AnalyzeOptions(), provenance, calibration)
     return Outcome(patient.id, patient.abnormal, report)
 
 
@@ -74,10 +79,11 @@ def classifier_part(
 ) -> Trained:
     regions, scores = Regions.of(cohort), rates(outcomes)
     validation = f"fitted on {len(cohort)} patients ({training['data']}); "
-    if accuracy := scores.get("accuracy"):
-        validation += f"{accuracy.value:.0%} of decisive verdicts right in cross-validation."
-    else:
-        validation += "not validated."
+    validation += "its manifest gives the cross-validation." if outcomes else "not validated."
+    origin = (
+        f"this score of the SVM, whose margin is ±1. That label was {SURE:.0%} likely there, on "
+        f"held-out patients ({training['data']})."
+    )
     return Trained(
         "classifier",
         front_end | export_classifiers(fitted, regions),
@@ -94,4 +100,8 @@ def classifier_part(
         training=training | {"patients": len(cohort), "regions": len(regions.features)},
         validation=validation,
         scores={name: estimate.rounded() for name, estimate in scores.items()},
+        calibration={
+            "label.normal_below_score": (fitted.band[0], f"A region is normal below {origin}"),
+            "label.abnormal_above_score": (fitted.band[1], f"A region is abnormal above {origin}"),
+        },
     )

@@ -61,7 +61,8 @@ def _example(row: Row) -> Example:
         if others:
             raise InputError(f"{path.name} holds several videos. Give each a row.")
         video = open_video(source)
-        still = survey(read_footage(video, video.fps or _STILLS_FPS)).still
+        timed = replace(video, fps=video.fps or _STILLS_FPS)
+        still = survey(read_footage(replace(source, start_s=0), timed)).still
 
     mask_path = row.path("mask")
     labels = _mask(mask_path, still.image.shape) if mask_path else np.zeros((0, 0), np.uint8)

@@ -16,7 +16,10 @@ from cilia_training.simulator.recording import Setup, simulate
 
 STIFF_UP_TO_DEG, HEALTHY_FROM_DEG = 30, 55
 """A healthy sweep is 60 to 80 degrees. Nothing says where those between these two belong."""
-_CODECS = {"libx264": (18, 32), "mpeg4": (2, 12), "mjpeg": (2, 12)}
+_BORDER_DEG = 35
+"""Half of a healthy sweep. The SVM learns to know these as stiff. Whether a wider one is surely
+wide enough is for the angle's interval to say."""
+_CODECS = {"libx264": (18, 35), "mpeg4": (2, 12), "mjpeg": (2, 12)}
 
 
 def draw_setup(rng: np.random.Generator, pattern: Pattern, angle_deg: float | None = None) -> Setup:
@@ -57,15 +60,14 @@ def draw_setup(rng: np.random.Generator, pattern: Pattern, angle_deg: float | No
 def training_setups(patients: int, seed: int) -> Iterator[tuple[Setup, Label]]:
     """Normal and dyskinetic in turn, with every sweep up to 100°. Immotile cilia need no SVM.
 
-    The two classes meet halfway between the stiff and the healthy sweeps. Either may have the
-    shape of a healthy stroke or a symmetric one, so that the shape does not give the label away.
+    Either class may have the shape of a healthy stroke or a symmetric one, so that the shape does
+    not give the label away.
     """
-    border_deg = (STIFF_UP_TO_DEG + HEALTHY_FROM_DEG) / 2
     for index in range(patients):
         rng = np.random.default_rng([seed, index])
         label = Label.ABNORMAL if index % 2 else Label.NORMAL
         pattern = Pattern.NORMAL if rng.random() < 0.6 else Pattern.STIFF
-        angle_deg = rng.uniform(*((2, border_deg) if index % 2 else (border_deg, 100)))
+        angle_deg = rng.uniform(*((2, _BORDER_DEG) if index % 2 else (_BORDER_DEG, 100)))
         setup, kind = draw_setup(rng, pattern, angle_deg), rng.random()
         if label is Label.NORMAL and kind < 0.1:
             setup = replace(setup, tilt_deg=rng.uniform(55, 90))
@@ -86,8 +88,9 @@ def write_cohort(folder: Path, patients: int, seed: int) -> Iterator[None]:
         for index, (setup, label) in enumerate(training_setups(patients, seed), 1):
             name, made = f"simulated-{index:04}", simulate(setup)
             write_cine(folder / f"{name}.cine", made.frames, setup.fps)
-            # A wave along the shaft has no one sweep.
-            angle = "" if setup.pattern is Pattern.WAVY else f"{made.angle_deg:.1f}"
+            # A wave along the shaft has no one sweep, and one towards the observer shows none.
+            hidden = setup.pattern is Pattern.WAVY or setup.tilt_deg is not None
+            angle = "" if hidden else f"{made.angle_deg:.1f}"
             sheet.writerow(
                 [name, f"{name}.cine", label, setup.pattern, f"{made.cbf_hz:.3f}", angle]
             )

@@ -1,0 +1,66 @@
+"""How the light varies in time: all over the frame, or in the bands of a rolling shutter."""
+
+import math
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from cilia_core.arrays import Array
+
+_CELLS = 16
+"""Along each side of the frame. A band of mains ripple is about a frame high."""
+_SLOW_S = 0.25
+"""Slower changes across the frame are those of tissue that drifts."""
+_MIN_BANDING = 0.004
+"""Weaker bands are left alone, since the beat of the cilia alone gives a few thousandths."""
+
+
+@dataclass(frozen=True)
+class Lamp:
+    gains: Array
+    """(frames, rows, columns): the light on a coarse grid, as a share of its usual level."""
+    flicker: float
+    """The SD in time of the light on the whole frame, as a share of it."""
+    banding: float
+    """The same for what differs from row to row, or from column to column."""
+
+    @property
+    def flickers(self) -> bool:
+        return max(self.flicker, self.banding) > _MIN_BANDING
+
+    def steadied(self, image: Array, index: int) -> Array:
+        """A frame or its thumbnail in float32, as under a steady lamp."""
+        gain = self.gains[index]
+        if gain.size > 1:
+            gain = cv2.resize(gain, image.shape[::-1], interpolation=cv2.INTER_CUBIC)
+        return np.asarray(image / gain, np.float32)
+
+    def at(self, x: float, y: float) -> Array:
+        """The gain in each frame at one place, given in shares of the width and the height."""
+        _, rows, columns = self.gains.shape
+        row, column = (int(np.clip(at * n, 0, n - 1)) for at, n in ((y, rows), (x, columns)))
+        return self.gains[:, row, column]
+
+
+def measure_lamp(thumbnails: Array, fps: float) -> Lamp:
+    cells = [cv2.resize(t, (_CELLS, _CELLS), interpolation=cv2.INTER_AREA) for t in thumbnails]
+    light = np.maximum(cells, 1e-6)
+    whole = light.mean(axis=(1, 2), keepdims=True)
+    whole /= whole.mean()
+    light /= whole
+    window = (1, 1 + 2 * round(_SLOW_S * fps / 2))
+    light /= cv2.blur(light.reshape(len(light), -1), window).reshape(light.shape)
+    banding, bands = max((_bands(light, axis) for axis in (1, 2)), key=lambda found: found[0])
+    gains = whole * bands if banding > _MIN_BANDING else whole
+    return Lamp(gains.astype(np.float32), float(whole.std()), banding)
+
+
+def _bands(light: Array, axis: int) -> tuple[float, Array]:
+    """The depth of the bands that run along an axis, and their gain.
+
+    A band crosses the whole frame, so its two ends vary together. Beating cilia do not.
+    """
+    one_end, *_, other_end = (np.median(p, axis) - 1 for p in np.array_split(light, 3, axis))
+    depth = math.sqrt(max(0, float(np.mean(one_end * other_end))))
+    return depth, np.median(light, axis, keepdims=True)
