@@ -10,6 +10,7 @@ from cilia_core.model.bundle import Bundle
 from cilia_gateway import OFFSET_DEG, AngleInputs
 from cilia_training.angle import Example, fit_angle_model
 from cilia_training.classifier.chi_square import ChiSquareSVM
+from cilia_training.classifier.stored import StoredRegions
 from cilia_training.classifier.tuning import fit_band
 from cilia_training.intervals import wilson
 
@@ -57,6 +58,9 @@ def test_a_cohort_trains_a_bundle_that_serves(cohort, preset, tmp_path, healthy_
     assert bundle.classifier.scores["accuracy"]["value"] > 0.7
     assert len(bundle.classifier.parameters["histograms"]) == (4 if preset == "paper" else 6)
     assert len(list((tmp_path / "plots").glob("*.png"))) == 3
+    stored = StoredRegions.read(bundle)
+    assert len(stored.vectors) == bundle.classifier.training["regions"]
+    np.testing.assert_allclose(stored.vectors[:, :100].sum(axis=1), 1, atol=0.02)
     report = Client(models=tmp_path).analyze(healthy_cine)
     assert (report.verdict, report.provenance.bundle.preset) == ("normal", preset)
 

@@ -13,6 +13,7 @@ from cilia_core.arrays import Array
 from cilia_motion.classifiers import AR_MODELS, HISTOGRAMS
 from cilia_training.classifier.chi_square import register_converter
 from cilia_training.classifier.fitting import Fitted, Regions
+from cilia_training.classifier.stored import REGIONS_FILE, StoredRegions
 from cilia_training.export import OPSET, checked_files
 
 _PROBES = 8
@@ -35,7 +36,8 @@ def export_classifiers(fitted: Fitted, regions: Regions) -> dict[str, bytes]:
         files |= checked_files(name, model, {"features": coefficients}, expected)
     bases = io.BytesIO()
     np.savez(bases, allow_pickle=False, **{n: ar.basis for n, ar in fitted.autoregressive.items()})
-    return files | {"ar_bases.npz": bases.getvalue()}
+    stored = StoredRegions(regions.vectors(), regions.abnormal, regions.patients)
+    return files | {"ar_bases.npz": bases.getvalue(), REGIONS_FILE: stored.to_bytes()}
 
 
 def _convert(name: str, estimator: Any, samples: Array, options: Any = None) -> onnx.ModelProto:
