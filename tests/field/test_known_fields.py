@@ -191,7 +191,8 @@ def test_a_step_in_frequency_and_a_stop_show_within_a_second(client):
 def test_dark_frames_are_bridged(measure, beating):
     frames = beating.copy()
     frames[[0, 70]] = 0
-    assert measure(frames).active_fraction > 0.9
+    field = measure(frames, 2 * FPS)
+    assert (field.cbf_hz, field.active_fraction) == pytest.approx((16.6, 1), abs=0.1)
 
 
 def test_frames_that_a_conversion_repeated_are_counted_once(measure, beating):

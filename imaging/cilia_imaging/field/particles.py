@@ -1,5 +1,7 @@
 """The velocities of beads and debris, by OpenCV's pyramidal Lucas-Kanade tracker."""
 
+import math
+
 import cv2
 import numpy as np
 
@@ -10,6 +12,8 @@ _PICTURES, _MAX_RATE_HZ = 15, 24
 """Particles are sought in so many pictures, which follow each other at this rate at most."""
 _EXPOSURE_S = 0.04
 """Of each picture, where nothing beats."""
+_HARMONICS, _MIN_EXPOSED_FRAMES = 3, 7
+"""Each harmonic that a picture cancels takes two of its frames."""
 _LAPSE_EXPOSURE_S, _MAX_LAPSE_S = 0.6, 0.75
 """Of each picture of a time lapse, and between two of them."""
 _MIN_CONTRAST = 7
@@ -81,14 +85,23 @@ def _track(pictures: Array, interval_s: float, core: Area) -> Array:
 
 
 def _without_beat(frames: Array, fps: float, cbf_hz: float | None) -> tuple[Array, float]:
-    """Pictures that each average one whole beat, and the time between them."""
-    exposure = max(1.0, fps / cbf_hz if cbf_hz else _EXPOSURE_S * fps)
-    room = len(frames) - int(np.ceil(exposure))
-    interval = max(int(np.ceil(fps / _MAX_RATE_HZ)), room // (_PICTURES - 1))
-    starts = np.arange(0, room + 1, interval)
-    since = np.arange(len(frames)) - starts[:, None]
-    weights = np.where(since >= 0, (exposure - since).clip(0, 1), 0) / exposure
-    return np.tensordot(weights.astype(np.float32), frames, 1), interval / fps
+    """Pictures that each average whole beats, and the time between them."""
+    shutter = _blind_to(fps / cbf_hz) if cbf_hz else np.ones(math.ceil(_EXPOSURE_S * fps))
+    room = len(frames) - len(shutter)
+    interval = max(math.ceil(fps / _MAX_RATE_HZ), room // (_PICTURES - 1))
+    weights = [np.pad(shutter, (start, room - start)) for start in range(0, room + 1, interval)]
+    shares = np.array(weights, np.float32).reshape(-1, len(frames)) / np.float32(shutter.sum())
+    return np.tensordot(shares, frames, 1), interval / fps
+
+
+def _blind_to(period: float) -> Array:
+    """The evenest weights of frames that cancel a beat of so many frames, and its harmonics."""
+    count = max(math.ceil(period), _MIN_EXPOSED_FRAMES)
+    rates = np.arange(1, _HARMONICS + 1) / period
+    # A harmonic at nearly the frame rate looks constant, and cannot be cancelled.
+    rates = rates[np.abs(rates - rates.round()) > 0.6 / count]
+    waves = np.cos(2 * np.pi * np.outer(np.arange(count) - (count - 1) / 2, rates))
+    return np.asarray(1 - waves @ np.linalg.lstsq(waves, np.ones(count), rcond=0.02)[0])
 
 
 def _median(pictures: Array) -> Array:

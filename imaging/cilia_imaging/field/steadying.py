@@ -8,11 +8,9 @@ import numpy as np
 
 from cilia_core.arrays import Array, bin_pixels, blur
 from cilia_imaging.field.flicker import find_flicker, remove_flicker
-from cilia_imaging.field.windows import Window
+from cilia_imaging.field.windows import DARKEST, Window
 from cilia_imaging.tracking import Tracker, sample, zoom
 
-_DARKEST = 0.2
-"""A frame with less than this share of the light holds no picture."""
 _THUMBNAIL_BINS = 80
 _PROBES = 12
 _NEGLIGIBLE_BINS = 0.15
@@ -43,11 +41,10 @@ class Steadied:
 def steady_window(window: Window) -> Steadied:
     """With its clock stopped, its lamp steady and its tissue still. It changes `window`."""
     frames = window.frames
-    _replace_dark(frames)
     frames[:, window.clock] = frames[len(frames) // 2, window.clock]
     # Bands of light would mislead the tracker, and a moving picture can hide them.
     if (lamp := find_flicker(frames, window.fps)) is not None:
-        frames /= (1 + lamp[:, :, None]).clip(_DARKEST)
+        frames /= (1 + lamp[:, :, None]).clip(DARKEST)
     steadied = _hold_still(frames)
     if lamp is None and len(steadied.path):
         lamp = find_flicker(steadied.frames, window.fps)
@@ -56,14 +53,6 @@ def steady_window(window: Window) -> Steadied:
     # Dividing was wrong for lettering, for saturated pixels and for the camera's black level.
     remove_flicker(steadied.frames, lamp)
     return replace(steadied, flicker=float(lamp.std()))
-
-
-def _replace_dark(frames: Array) -> None:
-    """Some cameras begin with a dark frame, or deliver one where they lost a frame."""
-    light = frames[:, ::4, ::4].mean(axis=(1, 2))
-    if light.min() >= 0 and len(dark := np.flatnonzero(light < _DARKEST * np.median(light))):
-        lit = np.setdiff1d(np.arange(len(frames)), dark)
-        frames[dark] = frames[lit[np.abs(lit - dark[:, None]).argmin(axis=1)]]
 
 
 def _hold_still(frames: Array) -> Steadied:
@@ -112,7 +101,7 @@ def _find_poses(frames: Array) -> Array | None:
         key, *others = (
             sample(thumbnails[at], poses[at], mean.shape) for at in (middle, *far[::step])
         )
-        changes = (cv2.blur(cv2.absdiff(other, key), (3, 3)) for other in others)
+        changes = (cv2.blur(np.abs(blur(other - key, 1)), (3, 3)) for other in others)
         return np.array([cv2.erode(change, _PARTICLE).mean() for change in changes])
 
     unaligned = differences(np.tile(np.eye(3), (count, 1, 1)))
@@ -124,7 +113,7 @@ def _find_poses(frames: Array) -> Array | None:
         poses = _follow(on_mean, thumbnails)
         left = np.median(differences(poses, step))
     lost = np.any(np.abs(_shifts(poses, mean.shape)) / mean.shape[::-1] > _MAX_TRAVEL)
-    if lost or not left < _MIN_GAIN * np.median(unaligned):
+    if lost or not left < _MIN_GAIN * np.median(unaligned[::step]):
         return None
     return np.asarray(zoom(factor) @ poses @ np.linalg.inv(zoom(factor)))
 

@@ -30,6 +30,8 @@ _LEAST_AVERAGED_FPS = 100
 """Faster frames are averaged in groups. This rate still shows the fastest beat, of 42 Hz."""
 _SMALL_FRAME_PX = 160 * 160
 """Frames up to this size are binned by 2, and all others by 4."""
+DARKEST = 0.2
+"""A frame with less than this share of the usual light holds no picture."""
 _RUN_FRAMES = 128
 _MAX_REPEATS = 12
 """More repeats in a row are a still picture, and no conversion of the rate."""
@@ -96,7 +98,7 @@ def read_windows(video: Video, numbers: range, spread: Spread = map) -> Iterator
     group = max(1, int(video.fps / _LEAST_AVERAGED_FPS))
     fps, start_s = video.fps / group, numbers[0] / video.fps
     samples: dict[int, Array | None] = dict.fromkeys(sample_numbers(numbers, video.fps))
-    runs = _binned_runs(video, numbers, samples, spread)
+    runs = map(_bridged, _binned_runs(video, numbers, samples, spread))
     # A user states the rate of capture, and a conversion may since have repeated its frames.
     frames = _fresh(runs) if video.fps_source is FpsSource.USER else chain.from_iterable(runs)
     clock = None
@@ -135,6 +137,15 @@ def _binned_runs(
         run = numbers[start : start + _RUN_FRAMES]
         parts = [run[at : at + share] for at in range(0, len(run), share)]
         yield list(chain(*spread(lambda part: list(binned(part)), parts)))
+
+
+def _bridged(run: list[Array]) -> list[Array]:
+    """Some cameras begin with a dark frame, or deliver one for a lost one. Its neighbour serves."""
+    light = np.array([cv2.mean(frame)[0] for frame in run])
+    lit = np.flatnonzero(light >= DARKEST * np.median(light))
+    if light.min() < 0 or len(lit) == len(run):
+        return run
+    return [run[lit[np.abs(lit - at).argmin()]] for at in range(len(run))]
 
 
 def _fresh(runs: Iterator[list[Array]]) -> Iterator[Array]:

@@ -164,11 +164,11 @@ def _quantile(scatter: float, sds: float) -> float:
 
 def _are_one_sided(traces: Array) -> Array:
     """Of (frames, bins). Particles only darken a spot, or only brighten it."""
-    traces = traces - traces.mean(axis=0)
+    taper = np.hanning(len(traces)).astype(np.float32)
+    taper /= taper.sum()
+    traces = traces - taper @ traces
     squares = traces * traces
-    return np.asarray(
-        np.abs((squares * traces).mean(axis=0)) > _MAX_SKEW * squares.mean(axis=0) ** 1.5
-    )
+    return np.asarray(np.abs(taper @ (squares * traces)) > _MAX_SKEW * (taper @ squares) ** 1.5)
 
 
 def _patches(likely: Array, mass: Array) -> Array:
