@@ -30,7 +30,7 @@ _PROBE_GAP_S = 0.02
 """Between the two frames of a probe: long enough to show a moving stage."""
 _MAX_DECODED_S = 10
 """A movie is decoded from its start, so its best stretch is sought only this far."""
-_MAX_CONVERSION = 8
+MAX_CONVERSION = 8
 """A conversion of the rate may have made this many frames of each."""
 
 
@@ -88,7 +88,7 @@ def read_footage(source: Source, video: Video, spread: Spread = map) -> Footage:
     stride = 1 if stated else step
     frames, thumbnails, traits, repeats = _scan(video, within[:count:stride], factor, spread)
     fresh = 1 - repeats.mean()
-    if stated and 1 / _MAX_CONVERSION <= fresh < 0.8 and len(within) > count:
+    if stated and 1 / MAX_CONVERSION <= fresh < 0.8 and len(within) > count:
         del frames, thumbnails
         longer = within[: round(count / fresh)]
         frames, thumbnails, traits, repeats = _scan(video, longer, factor, spread)

@@ -20,7 +20,7 @@ _JOLT = 0.5
 """The picture has jumped if its likeness to the one before falls this far below the usual."""
 _REPEAT = 0.1
 """A frame is a repeat if it changes by less than this share of what frames near it do."""
-_MAX_REPEATS = 12
+MAX_REPEATS = 12
 """More repeats in a row are a stalled camera, and no conversion of the rate."""
 _MAX_GAP = 3
 """So many spoilt frames in a row are bridged. More end a stretch."""
@@ -60,7 +60,7 @@ def sound_positions(traits: Array, repeats: Array) -> Array:
     usual = np.percentile(detail[lit], 75) if lit.any() else 0
     sound = lit & (detail >= _SOFT * usual) & (detail * _SOFT**2 <= usual)
     for run in _runs(repeats):
-        sound[run] &= len(run) <= _MAX_REPEATS
+        sound[run] &= len(run) <= MAX_REPEATS
     jolts = likeness < np.median(likeness) - _JOLT
     jolts &= sound & np.append(False, sound[:-1])
     bridged = sound.copy()

@@ -15,11 +15,11 @@ from cilia_core.errors import InputError
 from cilia_core.pool import Spread
 from cilia_core.rpc.calls import checkpoint
 from cilia_core.video import Video
-from cilia_core.video.sources import Source
 from cilia_core.vocabulary import FpsSource
 from cilia_imaging.field.overlays import clock_pixels, sample_numbers
 from cilia_imaging.field.tiles import BLOCK, MIN_FPS, MIN_FRAMES
-from cilia_imaging.soundness import find_repeats
+from cilia_imaging.footage import MAX_CONVERSION
+from cilia_imaging.soundness import MAX_REPEATS, find_repeats
 
 WINDOW_S = 1.5
 """Three beats at 2 Hz. Windows overlap by half, so a change shows within 0.75 s."""
@@ -33,8 +33,10 @@ _SMALL_FRAME_PX = 160 * 160
 DARKEST = 0.2
 """A frame with less than this share of the usual light holds no picture."""
 _RUN_FRAMES = 128
-_MAX_REPEATS = 12
-"""More repeats in a row are a still picture, and no conversion of the rate."""
+
+
+class Unmeasurable(InputError):
+    """Frames that can show no field. The message does not name their video."""
 
 
 @dataclass(frozen=True)
@@ -57,36 +59,22 @@ def bin_px(video: Video) -> int:
     return 2 if video.width * video.height <= _SMALL_FRAME_PX else 4
 
 
-def chosen_frames(source: Source, video: Video) -> range:
-    """The evenly spaced frames that the user's start and duration leave."""
-    assert video.fps is not None
-    fps, start_s, duration_s = video.fps, source.start_s or 0, source.duration_s or math.inf
-    first = max(video.regular.start, round(start_s * fps))
-    stop = round(min(video.regular.stop, (start_s + duration_s) * fps))
-    if first >= stop:
-        raise InputError(
-            f"{source.name}: it has evenly spaced frames only from {video.regular.start / fps:.3g} "
-            f"to {video.regular.stop / fps:.3g} s. Choose --start and --duration within that."
-        )
-    return range(first, stop)
-
-
 def check_measurable(video: Video, numbers: range) -> None:
     """Refuse frames that are too small, too few or too far apart to show a beat."""
     assert video.fps is not None
     if video.fps < MIN_FPS:
-        raise InputError(
+        raise Unmeasurable(
             f"at {video.fps:.3g} fps it cannot show a beat. Record at 30 fps or more, "
             "or give the camera's true rate with --fps."
         )
     if min(video.width, video.height) < (least_px := BLOCK * bin_px(video)):
-        raise InputError(
+        raise Unmeasurable(
             f"its frames are {video.width}×{video.height} pixels, and a field needs {least_px} "
             "or more on a side. Give a larger part of the recording."
         )
     needed = max(MIN_FRAMES, math.ceil(_MIN_DURATION_S * video.fps))
     if len(numbers) < needed:
-        raise InputError(
+        raise Unmeasurable(
             f"{len(numbers)} frames are too few to show a beat, which takes {needed} at this "
             "rate. Record, or choose, a second or more."
         )
@@ -98,9 +86,11 @@ def read_windows(video: Video, numbers: range, spread: Spread = map) -> Iterator
     group = max(1, int(video.fps / _LEAST_AVERAGED_FPS))
     fps, start_s = video.fps / group, numbers[0] / video.fps
     samples: dict[int, Array | None] = dict.fromkeys(sample_numbers(numbers, video.fps))
-    runs = map(_bridged, _binned_runs(video, numbers, samples, spread))
+    runs = _binned_runs(video, numbers, samples, spread)
     # A user states the rate of capture, and a conversion may since have repeated its frames.
-    frames = _fresh(runs) if video.fps_source is FpsSource.USER else chain.from_iterable(runs)
+    if video.fps_source is FpsSource.USER:
+        runs = filter(None, _fresh(runs))
+    frames = chain.from_iterable(map(_bridged, runs))
     clock = None
     for first, stack in _overlapping(_averaged(frames, group), fps):
         if clock is None:
@@ -148,16 +138,22 @@ def _bridged(run: list[Array]) -> list[Array]:
     return [run[lit[np.abs(lit - at).argmin()]] for at in range(len(run))]
 
 
-def _fresh(runs: Iterator[list[Array]]) -> Iterator[Array]:
-    """The frames that do more than repeat the one before."""
+def _fresh(runs: Iterator[list[Array]]) -> Iterator[list[Array]]:
+    """Of each run, the frames that do more than repeat the one before."""
     before: list[Array] = []
-    repeated = 0
+    in_a_row = 0
     for run in runs:
-        changes = [cv2.norm(*pair, cv2.NORM_L1) for pair in pairwise(before + run)]
-        for frame, repeat in zip(run, find_repeats(np.array(changes))[len(before) :], strict=True):
-            repeated = repeated + 1 if repeat else 0
-            if not 0 < repeated <= _MAX_REPEATS:
-                yield frame
+        both = before + run
+        changes = np.array([cv2.norm(*pair, cv2.NORM_L1) for pair in pairwise(both)]) / run[0].size
+        repeats = find_repeats(changes, np.diff([cv2.mean(frame)[0] for frame in both]))
+        # A codec holds a still field for longer than any conversion, and its time must count.
+        repeats &= (~repeats).mean() * MAX_CONVERSION >= 1
+        fresh = []
+        for frame, repeat in zip(run, repeats[len(before) :], strict=True):
+            in_a_row = in_a_row + 1 if repeat else 0
+            if not 0 < in_a_row <= MAX_REPEATS:
+                fresh.append(frame)
+        yield fresh
         before = run[-16:]
 
 
@@ -172,7 +168,9 @@ def _overlapping(frames: Iterator[Array], fps: float) -> Iterator[tuple[int, Arr
     length = max(MIN_FRAMES, round(WINDOW_S * fps))
     opening = list(islice(frames, round(_SINGLE_WINDOW_S * fps) + 1))
     if len(opening) < MIN_FRAMES:
-        raise InputError("nearly all of its frames repeat the one before. Give the original file.")
+        raise Unmeasurable(
+            "nearly all of its frames repeat the one before. Give the original file."
+        )
     if len(opening) <= _SINGLE_WINDOW_S * fps:
         yield 0, np.stack(opening)
         return

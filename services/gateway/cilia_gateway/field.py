@@ -9,18 +9,20 @@ from cilia.v1.report_pb2 import Worker
 from cilia_core.errors import InputError
 from cilia_core.pool import Spread
 from cilia_core.video import Video
+from cilia_core.video.readers import open_timed_video
 from cilia_core.video.sources import Roi, Source
 from cilia_gateway.workers import MotionAnalyzer
 from cilia_imaging.field.steadying import steady_window
 from cilia_imaging.field.summary import FieldSums
 from cilia_imaging.field.tiles import Area, box_area, cut_tiles
 from cilia_imaging.field.windows import (
+    Unmeasurable,
     Window,
     bin_px,
     check_measurable,
-    chosen_frames,
     read_windows,
 )
+from cilia_imaging.footage import chosen_frames
 from cilia_imaging.rois import check_rois
 
 _TILES_AT_ONCE = 4
@@ -34,19 +36,18 @@ class FieldAnalysis:
     workers: tuple[Worker, ...]
 
 
-def frames_to_measure(source: Source, video: Video) -> range:
-    """Refuses a video whose header shows that its field cannot be measured as asked."""
+def measure_source(
+    source: Source, motion: MotionAnalyzer, spread: Spread
+) -> tuple[FieldVideo, FieldAnalysis]:
+    """The field of the part of a video that the user chose, with the user's boxes."""
+    video = open_timed_video(source)
     check_rois(source, video)
     frames = chosen_frames(source, video)
     try:
-        check_measurable(video, frames)
-    except InputError as error:
+        found = measure_field(video, frames, motion, spread, source.rois)
+    except Unmeasurable as error:
         raise InputError(f"{source.name}: {error}") from None
-    return frames
-
-
-def field_video(source: Source, video: Video, frames: range, field: Field) -> FieldVideo:
-    return FieldVideo(
+    described = FieldVideo(
         name=source.name,
         width=video.width,
         height=video.height,
@@ -56,8 +57,9 @@ def field_video(source: Source, video: Video, frames: range, field: Field) -> Fi
         pixel_size_um=video.pixel_size_um,
         first_frame=frames[0],
         last_frame=frames[-1],
-        field=field,
+        field=found.field,
     )
+    return described, found
 
 
 def measure_field(
@@ -67,7 +69,7 @@ def measure_field(
     spread: Spread = map,
     rois: Sequence[Roi] = (),
 ) -> FieldAnalysis:
-    """`frames` are consecutive frames of the video, and may span minutes."""
+    """`frames` are consecutive frames of the video, and may span minutes. Raises Unmeasurable."""
     assert video.fps is not None
     check_measurable(video, frames)
     boxes = [box_area(roi, bin_px(video)) for roi in rois]
