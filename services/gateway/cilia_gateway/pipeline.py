@@ -14,12 +14,14 @@ from cilia_core.errors import InputError, ServiceError
 from cilia_core.limits import MAX_VIDEOS
 from cilia_core.model.calibration import QualityLimits
 from cilia_core.pool import Pool
+from cilia_core.video import Video
 from cilia_core.video.sources import Source
 from cilia_core.vocabulary import Prevents, Sample
 from cilia_gateway.analysis import VideoAnalysis
 from cilia_gateway.field import measure_source
 from cilia_gateway.report import build_report
-from cilia_gateway.stages import Crew
+from cilia_gateway.stages import Crew, analyse_video
+from cilia_gateway.top_view import may_be_from_above, with_field
 from cilia_gateway.workers import MotionAnalyzer, Segmenter
 from cilia_imaging.quality import finding
 from cilia_imaging.rois import check_rois
@@ -80,6 +82,15 @@ class Pipeline:
             video, found = measure_source(source, self._crew.motion, self._pool.map)
             provenance = _provenance(found.workers)
             yield MeasureFieldResponse(video=video, maps=found.maps, provenance=provenance)
+
+    def _stages(
+        self, source: Source, video: Video, limits: QualityLimits, *, evidence: bool
+    ) -> Generator[str, None, VideoAnalysis]:
+        analysis = yield from analyse_video(source, video, self._crew, limits, evidence=evidence)
+        if may_be_from_above(analysis):
+            yield "field"
+            analysis = with_field(analysis, source, video, self._crew, limits)
+        return analysis
 
     def describe(self) -> Provenance:
         """The bundle and device now in use."""
