@@ -12,6 +12,8 @@ from cilia_imaging.survey import Survey
 
 _RING = 0.15, 0.8
 """The surroundings of a fringe, in cilium lengths from it."""
+_ROUGH_PX, _NOISE_IN_BAND = 2, 0.076
+"""Roughness is judged at the scale of organelles, where white noise has this share of its SD."""
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,10 @@ def appearance(seen: Survey, cilia: Array, length_px: float) -> Appearance:
     distance = cv2.distanceTransform((cover <= 0.5).astype(np.uint8), cv2.DIST_L2, 3)
     near, far = (lengths * CILIUM_LENGTH_PX for lengths in _RING)
     ring = (distance > near) & (distance < far) & clear
-    return Appearance(zoom, image, cover, (cover > 0.5) & clear, ring, blur(_band(image, 1), 2))
+    # Nothing is taken to be smoother than the noise could have hidden.
+    band = cv2.absdiff(blur(image, _ROUGH_PX), blur(image, 2 * _ROUGH_PX))
+    roughness = np.hypot(blur(band, 1.4 * _ROUGH_PX), _NOISE_IN_BAND * zoom * seen.noise_sd)
+    return Appearance(zoom, image, cover, (cover > 0.5) & clear, ring, roughness)
 
 
 def striation(look: Appearance) -> float:
@@ -67,10 +72,6 @@ def in_profile(look: Appearance, box: Box) -> bool:
         return False
     smoothest, roughest = np.percentile(ring, (10, 90))
     return bool(smoothest < max(0.38 * np.median(fringe), 0.2 * roughest))
-
-
-def _band(image: Array, sigma_px: float) -> Array:
-    return cv2.absdiff(blur(image, sigma_px), blur(image, 2 * sigma_px))
 
 
 def _orientation(image: Array) -> Array:

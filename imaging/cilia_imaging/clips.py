@@ -27,6 +27,8 @@ class Clip:
     """The part of the mask that is surely cilia, if that is known."""
     tissue: Array | None = None
     """What has no cilia and should be still, if that is known."""
+    path: Array | None = None
+    """(frames, 2): how the tissue moved before it was stabilised, in the clip's pixels."""
 
 
 @dataclass(frozen=True)

@@ -120,7 +120,7 @@ class _Cutter:
         visible = np.all([_carry(self._visible, at, _CLIP) for at in some], axis=0)
         mask = visible & _carry(self._patch.mask, to_box @ poses[0], _CLIP)
         centres = (poses @ (CLIP_SIZE_PX / 2, CLIP_SIZE_PX / 2, 1))[:, :2]
-        travel_px = float(np.linalg.norm(centres - centres[0], axis=1).max())
+        path = ((centres - centres[0]) / self._scale).astype(np.float32)
         return Cut(
             Clip(
                 held.frames,
@@ -128,10 +128,11 @@ class _Cutter:
                 fps,
                 fringe=mask & _carry(fringe, poses[0], _CLIP),
                 tissue=visible & ~mask & _carry(tissue, poses[0], _CLIP),
+                path=path,
             ),
             poses[0],
             area_px=max(1, round(mask.sum() * self._scale**2)),
-            travel=travel_px / self._scale / CILIUM_LENGTH_PX,
+            travel=float(np.linalg.norm(path, axis=1).max()) / CILIUM_LENGTH_PX,
             unrest=held.unrest,
         )
 

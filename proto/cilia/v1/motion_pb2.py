@@ -27,7 +27,7 @@ from cilia.v1 import image_pb2 as cilia_dot_v1_dot_image__pb2
 from cilia.v1 import report_pb2 as cilia_dot_v1_dot_report__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x15\x63ilia/v1/motion.proto\x12\x08\x63ilia.v1\x1a\x14\x63ilia/v1/field.proto\x1a\x14\x63ilia/v1/image.proto\x1a\x15\x63ilia/v1/report.proto\"\x17\n\x15\x44\x65scribeBundleRequest\"\xb6\x01\n\x16\x44\x65scribeBundleResponse\x12 \n\x06worker\x18\x01 \x01(\x0b\x32\x10.cilia.v1.Worker\x12\x46\n\x0b\x63\x61libration\x18\x02 \x03(\x0b\x32\x31.cilia.v1.DescribeBundleResponse.CalibrationEntry\x1a\x32\n\x10\x43\x61librationEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\"\xa9\x01\n\x14\x41nalyzeRegionRequest\x12 \n\x06\x66rames\x18\x01 \x01(\x0b\x32\x10.cilia.v1.Images\x12\x1e\n\x04mask\x18\x02 \x01(\x0b\x32\x10.cilia.v1.Images\x12\x0b\n\x03\x66ps\x18\x03 \x01(\x01\x12 \n\x06\x66ringe\x18\x04 \x01(\x0b\x32\x10.cilia.v1.Images\x12 \n\x06tissue\x18\x05 \x01(\x0b\x32\x10.cilia.v1.Images\"\xcc\x01\n\nClipTraits\x12\r\n\x05noise\x18\x01 \x01(\x01\x12\x11\n\tsharpness\x18\x02 \x01(\x01\x12\x1c\n\x0f\x66rames_per_beat\x18\x03 \x01(\x01H\x00\x88\x01\x01\x12\x11\n\x04turn\x18\x04 \x01(\x01H\x01\x88\x01\x01\x12\x1a\n\rtissue_travel\x18\x05 \x01(\x01H\x02\x88\x01\x01\x12\x14\n\x07rocking\x18\x06 \x01(\x01H\x03\x88\x01\x01\x42\x12\n\x10_frames_per_beatB\x07\n\x05_turnB\x10\n\x0e_tissue_travelB\n\n\x08_rocking\"\xbc\x01\n\x15\x41nalyzeRegionResponse\x12 \n\x06region\x18\x01 \x01(\x0b\x32\x10.cilia.v1.Region\x12\x10\n\x08spectrum\x18\x02 \x03(\x02\x12\'\n\rfrequency_map\x18\x03 \x01(\x0b\x32\x10.cilia.v1.Images\x12 \n\x06worker\x18\x04 \x01(\x0b\x32\x10.cilia.v1.Worker\x12$\n\x06traits\x18\x05 \x01(\x0b\x32\x14.cilia.v1.ClipTraits\"8\n\x13\x41nalyzeFieldRequest\x12!\n\x04tile\x18\x01 \x01(\x0b\x32\x13.cilia.v1.FieldTile\"c\n\x14\x41nalyzeFieldResponse\x12)\n\x06result\x18\x01 \x01(\x0b\x32\x19.cilia.v1.FieldTileResult\x12 \n\x06worker\x18\x02 \x01(\x0b\x32\x10.cilia.v1.Worker2\x85\x02\n\rMotionService\x12P\n\rAnalyzeRegion\x12\x1e.cilia.v1.AnalyzeRegionRequest\x1a\x1f.cilia.v1.AnalyzeRegionResponse\x12M\n\x0c\x41nalyzeField\x12\x1d.cilia.v1.AnalyzeFieldRequest\x1a\x1e.cilia.v1.AnalyzeFieldResponse\x12S\n\x0e\x44\x65scribeBundle\x12\x1f.cilia.v1.DescribeBundleRequest\x1a .cilia.v1.DescribeBundleResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x15\x63ilia/v1/motion.proto\x12\x08\x63ilia.v1\x1a\x14\x63ilia/v1/field.proto\x1a\x14\x63ilia/v1/image.proto\x1a\x15\x63ilia/v1/report.proto\"\x17\n\x15\x44\x65scribeBundleRequest\"\xb6\x01\n\x16\x44\x65scribeBundleResponse\x12 \n\x06worker\x18\x01 \x01(\x0b\x32\x10.cilia.v1.Worker\x12\x46\n\x0b\x63\x61libration\x18\x02 \x03(\x0b\x32\x31.cilia.v1.DescribeBundleResponse.CalibrationEntry\x1a\x32\n\x10\x43\x61librationEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\"\xc9\x01\n\x14\x41nalyzeRegionRequest\x12 \n\x06\x66rames\x18\x01 \x01(\x0b\x32\x10.cilia.v1.Images\x12\x1e\n\x04mask\x18\x02 \x01(\x0b\x32\x10.cilia.v1.Images\x12\x0b\n\x03\x66ps\x18\x03 \x01(\x01\x12 \n\x06\x66ringe\x18\x04 \x01(\x0b\x32\x10.cilia.v1.Images\x12 \n\x06tissue\x18\x05 \x01(\x0b\x32\x10.cilia.v1.Images\x12\x1e\n\x04path\x18\x06 \x01(\x0b\x32\x10.cilia.v1.Images\"\xcc\x01\n\nClipTraits\x12\r\n\x05noise\x18\x01 \x01(\x01\x12\x11\n\tsharpness\x18\x02 \x01(\x01\x12\x1c\n\x0f\x66rames_per_beat\x18\x03 \x01(\x01H\x00\x88\x01\x01\x12\x11\n\x04turn\x18\x04 \x01(\x01H\x01\x88\x01\x01\x12\x1a\n\rtissue_travel\x18\x05 \x01(\x01H\x02\x88\x01\x01\x12\x14\n\x07rocking\x18\x06 \x01(\x01H\x03\x88\x01\x01\x42\x12\n\x10_frames_per_beatB\x07\n\x05_turnB\x10\n\x0e_tissue_travelB\n\n\x08_rocking\"\xbc\x01\n\x15\x41nalyzeRegionResponse\x12 \n\x06region\x18\x01 \x01(\x0b\x32\x10.cilia.v1.Region\x12\x10\n\x08spectrum\x18\x02 \x03(\x02\x12\'\n\rfrequency_map\x18\x03 \x01(\x0b\x32\x10.cilia.v1.Images\x12 \n\x06worker\x18\x04 \x01(\x0b\x32\x10.cilia.v1.Worker\x12$\n\x06traits\x18\x05 \x01(\x0b\x32\x14.cilia.v1.ClipTraits\"8\n\x13\x41nalyzeFieldRequest\x12!\n\x04tile\x18\x01 \x01(\x0b\x32\x13.cilia.v1.FieldTile\"c\n\x14\x41nalyzeFieldResponse\x12)\n\x06result\x18\x01 \x01(\x0b\x32\x19.cilia.v1.FieldTileResult\x12 \n\x06worker\x18\x02 \x01(\x0b\x32\x10.cilia.v1.Worker2\x85\x02\n\rMotionService\x12P\n\rAnalyzeRegion\x12\x1e.cilia.v1.AnalyzeRegionRequest\x1a\x1f.cilia.v1.AnalyzeRegionResponse\x12M\n\x0c\x41nalyzeField\x12\x1d.cilia.v1.AnalyzeFieldRequest\x1a\x1e.cilia.v1.AnalyzeFieldResponse\x12S\n\x0e\x44\x65scribeBundle\x12\x1f.cilia.v1.DescribeBundleRequest\x1a .cilia.v1.DescribeBundleResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -43,15 +43,15 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_DESCRIBEBUNDLERESPONSE_CALIBRATIONENTRY']._serialized_start=260
   _globals['_DESCRIBEBUNDLERESPONSE_CALIBRATIONENTRY']._serialized_end=310
   _globals['_ANALYZEREGIONREQUEST']._serialized_start=313
-  _globals['_ANALYZEREGIONREQUEST']._serialized_end=482
-  _globals['_CLIPTRAITS']._serialized_start=485
-  _globals['_CLIPTRAITS']._serialized_end=689
-  _globals['_ANALYZEREGIONRESPONSE']._serialized_start=692
-  _globals['_ANALYZEREGIONRESPONSE']._serialized_end=880
-  _globals['_ANALYZEFIELDREQUEST']._serialized_start=882
-  _globals['_ANALYZEFIELDREQUEST']._serialized_end=938
-  _globals['_ANALYZEFIELDRESPONSE']._serialized_start=940
-  _globals['_ANALYZEFIELDRESPONSE']._serialized_end=1039
-  _globals['_MOTIONSERVICE']._serialized_start=1042
-  _globals['_MOTIONSERVICE']._serialized_end=1303
+  _globals['_ANALYZEREGIONREQUEST']._serialized_end=514
+  _globals['_CLIPTRAITS']._serialized_start=517
+  _globals['_CLIPTRAITS']._serialized_end=721
+  _globals['_ANALYZEREGIONRESPONSE']._serialized_start=724
+  _globals['_ANALYZEREGIONRESPONSE']._serialized_end=912
+  _globals['_ANALYZEFIELDREQUEST']._serialized_start=914
+  _globals['_ANALYZEFIELDREQUEST']._serialized_end=970
+  _globals['_ANALYZEFIELDRESPONSE']._serialized_start=972
+  _globals['_ANALYZEFIELDRESPONSE']._serialized_end=1071
+  _globals['_MOTIONSERVICE']._serialized_start=1074
+  _globals['_MOTIONSERVICE']._serialized_end=1335
 # @@protoc_insertion_point(module_scope)

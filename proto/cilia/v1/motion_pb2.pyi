@@ -99,6 +99,7 @@ class AnalyzeRegionRequest(_message.Message):
     FPS_FIELD_NUMBER: _builtins.int
     FRINGE_FIELD_NUMBER: _builtins.int
     TISSUE_FIELD_NUMBER: _builtins.int
+    PATH_FIELD_NUMBER: _builtins.int
     fps: _builtins.float
     """The rate of these frames."""
     @_builtins.property
@@ -119,6 +120,12 @@ class AnalyzeRegionRequest(_message.Message):
     def tissue(self) -> _image_pb2.Images:
         """1 on what has no cilia and should be still. What stirs it too is not taken for a beat."""
 
+    @_builtins.property
+    def path(self) -> _image_pb2.Images:
+        """How the tissue moved before it was stabilised: a row of x and y for each frame, in the clip's
+        pixels. What is left of a shake is not taken for a beat.
+        """
+
     def __init__(
         self,
         *,
@@ -127,10 +134,11 @@ class AnalyzeRegionRequest(_message.Message):
         fps: _builtins.float = ...,
         fringe: _image_pb2.Images | None = ...,
         tissue: _image_pb2.Images | None = ...,
+        path: _image_pb2.Images | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["frames", b"frames", "fringe", b"fringe", "mask", b"mask", "tissue", b"tissue"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["frames", b"frames", "fringe", b"fringe", "mask", b"mask", "path", b"path", "tissue", b"tissue"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["fps", b"fps", "frames", b"frames", "fringe", b"fringe", "mask", b"mask", "tissue", b"tissue"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["fps", b"fps", "frames", b"frames", "fringe", b"fringe", "mask", b"mask", "path", b"path", "tissue", b"tissue"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

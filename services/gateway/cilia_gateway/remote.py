@@ -56,6 +56,7 @@ class RemoteMotionAnalyzer:
             fps=clip.fps,
             fringe=None if clip.fringe is None else pack(clip.fringe),
             tissue=None if clip.tissue is None else pack(clip.tissue),
+            path=None if clip.path is None else pack(clip.path),
         )
         response = _ask(self._connection, self._stub.AnalyzeRegion, request)
         spectrum, frequencies = (

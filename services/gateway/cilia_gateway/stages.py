@@ -138,7 +138,8 @@ def _check_results(
     """From the result and the area of each region that was found."""
     if not results:
         return []
-    findings = list(quality.check_clarity(mean_traits(results), limits))
+    in_profile = scene.view is View.SIDE  # clips of a top view have no scale to be judged by
+    findings = list(quality.check_clarity(mean_traits(results), limits)) if in_profile else []
     still = fmean(*zip(*((r.region.immotile_fraction, area) for r, area in results), strict=True))
     return [*findings, *quality.check_stillness(still, [*earlier, *findings], scene, limits)]
 

@@ -24,7 +24,7 @@ from cilia_motion.histograms import (
 from cilia_motion.pruning import prune
 from cilia_motion.rhythm import Rhythm, find_rhythm
 from cilia_motion.stroke import Stroke, measure_stroke, renewal
-from cilia_motion.traits import clarity, line_turn, tissue_travel
+from cilia_motion.traits import clarity, line_turn, shake, tissue_travel
 
 FEATURES_VERSION = 1
 """Rises whenever a feature changes its meaning, since a classifier fits only its own features."""
@@ -100,7 +100,7 @@ def describe(clip: Clip, front_end: FrontEnd, preset: Preset) -> Description:
 def _beat(
     clip: Clip, activity: Activity, cbf_hz: float, front_end: FrontEnd, preset: Preset
 ) -> tuple[ClipTraits, Stroke, Features] | None:
-    """None if the grey levels have a rhythm but nothing travels, as under a lamp or a codec."""
+    """None if the grey levels have a rhythm but the cilia travel no further than their tissue."""
     moving, count, group = activity.moving, MAX_FRAMES, 1
     if preset is Preset.DEFAULT:
         count, group = thinning(len(clip.frames), clip.fps / cbf_hz)
@@ -111,7 +111,7 @@ def _beat(
     flow = compute_flow(front_end, evened, clip.fps / group)
     stroke = measure_stroke(flow, moving, cbf_hz, renewal(evened, moving), clip.mask)
     travel, in_time = tissue_travel(flow, clip, activity, cbf_hz)
-    if np.percentile(stroke.excursions, 90) < _LEAST_STROKE + travel:
+    if np.percentile(stroke.excursions, 90) < _LEAST_STROKE + max(travel, shake(clip, cbf_hz)):
         return None
     traits = clarity(clean, activity, moving)
     traits.frames_per_beat, traits.tissue_travel = clip.fps / cbf_hz, travel

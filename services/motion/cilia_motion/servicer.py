@@ -71,4 +71,7 @@ def _clip(request: AnalyzeRegionRequest) -> Clip:
             f"A clip is {MIN_CLIP_FRAMES} to {MAX_CLIP_FRAMES} finite frames of {CLIP_SIZE_PX}×"
             f"{CLIP_SIZE_PX} pixels at {MIN_FPS} to 1000 fps, with a mask that is not empty."
         )
-    return Clip(frames, mask, request.fps, **parts)
+    path = unpack(request.path).astype(np.float32) if request.HasField("path") else None
+    if path is not None and not (path.shape == (len(frames), 2) and np.isfinite(path).all()):
+        raise InputError("A clip's path is a finite x and y for each of its frames.")
+    return Clip(frames, mask, request.fps, path=path, **parts)

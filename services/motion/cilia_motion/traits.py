@@ -10,7 +10,7 @@ from cilia_core.arrays import Array, blur, weighted_quantile
 from cilia_imaging.clips import CILIUM_LENGTH_PX, CLIP_SIZE_PX, Clip
 from cilia_motion.activity import Activity
 from cilia_motion.flow import Flow
-from cilia_motion.rhythm import at_beat
+from cilia_motion.rhythm import at_beat, detrend
 from cilia_motion.stroke import beat_velocities
 
 _WINDOW_PX = 2.5
@@ -74,3 +74,11 @@ def tissue_travel(flow: Flow, clip: Clip, activity: Activity, cbf_hz: float) -> 
     # A sine of velocity with this SD, in lengths a beat, sweeps √2/π times as far.
     in_time = np.linalg.norm(beat, axis=(0, 1)) * math.sqrt(2) / math.pi
     return float(np.percentile(excursions, 30)), float(np.percentile(in_time, 30))
+
+
+def shake(clip: Clip, cbf_hz: float) -> float:
+    """How far the tissue swung at this frequency before it was stabilised, in cilium lengths."""
+    if clip.path is None:
+        return 0.0
+    sd_px = np.linalg.norm(at_beat(detrend(clip.path), clip.fps / cbf_hz))
+    return float(2 * math.sqrt(2) * sd_px / CILIUM_LENGTH_PX)
