@@ -26,7 +26,7 @@ from cilia_imaging.footage import chosen_frames
 from cilia_imaging.rois import check_rois
 
 _TILES_AT_ONCE = 4
-"""Each takes up to 200 MB while it is measured, so memory does not grow with the cores."""
+"""A tile takes about 100 MB while it is measured. With this limit, more cores take no more."""
 
 
 @dataclass(frozen=True)
