@@ -25,13 +25,13 @@ check: .venv/.dev  ## Style, types, layers, and that the stubs match the .proto 
 	$(call PROTOC,build/stubs)
 	diff -r -x '*.proto' -x '__*' build/stubs/cilia/v1 proto/cilia/v1
 
-validate: .venv/.dev  ## The long runs: changed real clips, clean installs, 200 simulated patients
+validate: .venv/.dev  ## The long runs: degraded real clips, clean installs, the verdict by angle
 	$(BIN)/pytest tests/slow -s
 	rm -rf build/cohort build/paper
 	$(BIN)/cilia-train simulate-cohort build/cohort
 	$(BIN)/cilia-train classifier build/cohort/cohort.csv --preset paper --repeats 0 \
 		--data simulated --out build/paper
-	$(BIN)/python benchmarks/simulated_patients.py --paper build/paper
+	$(BIN)/python benchmarks/angle_curve.py --paper build/paper
 
 bench: .venv/.dev  ## Speed and memory, beside the papers' method and the fastest peer
 	$(BIN)/python -m pip install --quiet --no-deps --upgrade --target build/peer $(PEER)

@@ -59,8 +59,9 @@ def measure_lamp(thumbnails: Array, fps: float) -> Lamp:
 def _bands(light: Array, axis: int) -> tuple[float, Array]:
     """The depth of the bands that run along an axis, and their gain.
 
-    A band crosses the whole frame, so its two ends vary together. Beating cilia do not.
+    A band crosses the whole frame, so its two ends vary together, as beating cilia do not. It
+    passes over every row, as a straight edge that shakes does not.
     """
     one_end, *_, other_end = (np.median(p, axis) - 1 for p in np.array_split(light, 3, axis))
-    depth = math.sqrt(max(0, float(np.mean(one_end * other_end))))
+    depth = math.sqrt(max(0, float(np.median(np.mean(one_end * other_end, axis=0)))))
     return depth, np.median(light, axis, keepdims=True)
