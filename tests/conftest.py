@@ -1,6 +1,7 @@
 import os
 from pathlib import Path
 
+import postgres
 import pytest
 from hypothesis import settings
 
@@ -55,3 +56,9 @@ def small_cine(healthy, tmp_path_factory):
     path = tmp_path_factory.mktemp("small") / "Doe-Jane.cine"
     write_cine(path, healthy.frames[:90, 64:192, 64:192], 200)
     return path
+
+
+@pytest.fixture(scope="session")
+def new_database():
+    with postgres.cluster() as database:
+        yield database

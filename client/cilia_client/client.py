@@ -6,8 +6,15 @@ from typing import Any, Literal, Protocol, Self, overload
 
 from cilia.v1.evidence_pb2 import Evidence
 from cilia.v1.experiment_pb2 import FieldReport
-from cilia.v1.gateway_pb2 import AnalyzeOptions, AnalyzeResponse, MeasureFieldResponse, Progress
+from cilia.v1.gateway_pb2 import (
+    AnalyzeOptions,
+    AnalyzeResponse,
+    ConcludeRequest,
+    MeasureFieldResponse,
+    Progress,
+)
 from cilia.v1.report_pb2 import Provenance, Report
+from cilia.v1.review_pb2 import Review
 from cilia_client import arguments
 from cilia_client.arguments import StrPath, Videos
 from cilia_client.fields import FieldAnalysis, experiment_of, measure_experiment
@@ -34,6 +41,8 @@ class Gateway(Protocol):
     ) -> Generator[AnalyzeResponse]: ...
 
     def measure_fields(self, sources: Sequence[Source]) -> Iterable[MeasureFieldResponse]: ...
+
+    def conclude(self, request: ConcludeRequest) -> Report: ...
 
     def describe(self) -> Provenance: ...
 
@@ -219,6 +228,18 @@ class Client:
             if folder:
                 write_folder(folder, *analysis)
         return analysis if maps else analysis.report
+
+    def conclude(
+        self, report: Report, review: Review | None = None, copies: Sequence[int] = ()
+    ) -> Report:
+        """The vote on the videos of a Report, which may have been gathered from several.
+
+        `review` has a reader's changes, and `copies` the videos that repeat an earlier one. Both
+        count videos from 0. Nothing is analysed again.
+        """
+        request = ConcludeRequest(report=report, review=review, copies=copies)
+        with self._working():
+            return self._gateway.conclude(request)
 
     def describe(self) -> Provenance:
         """The version, bundle and device that would produce a Report now."""

@@ -9,14 +9,17 @@ from cilia.v1.gateway_pb2 import (
     AnalyzeOptions,
     AnalyzeRequest,
     AnalyzeResponse,
+    ConcludeRequest,
+    ConcludeResponse,
     DescribeRequest,
+    DescribeResponse,
     MeasureFieldRequest,
     MeasureFieldResponse,
     Progress,
     VideoHeader,
 )
 from cilia.v1.gateway_pb2_grpc import GatewayServiceStub
-from cilia.v1.report_pb2 import Provenance
+from cilia.v1.report_pb2 import Provenance, Report
 from cilia_core.cohort.identity import open_patient
 from cilia_core.errors import InputError
 from cilia_core.rpc.calls import Call
@@ -66,20 +69,26 @@ class RemoteGateway:
             except Transient as error:
                 retries.pause_or_raise(error)
 
+    def conclude(self, request: ConcludeRequest) -> Report:
+        answer: ConcludeResponse = self._ask(self._stub.Conclude, request)
+        return answer.report
+
     def describe(self) -> Provenance:
+        answer: DescribeResponse = self._ask(self._stub.Describe, DescribeRequest())
+        return answer.provenance
+
+    def close(self) -> None:
+        self._connection.channel.close()
+
+    def _ask(self, method: Callable[..., Any], request: object) -> Any:
         retries = _Retries(self._timeout_s)
         call, metadata = retries.call, self._connection.metadata(retries.call.id)
         while True:
             try:
                 with self._connection.calling():
-                    return self._stub.Describe(
-                        DescribeRequest(), call.remaining_s, metadata
-                    ).provenance
+                    return method(request, call.remaining_s, metadata)
             except Transient as error:
                 retries.pause_or_raise(error)
-
-    def close(self) -> None:
-        self._connection.channel.close()
 
     def _attempt(
         self,

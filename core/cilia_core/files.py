@@ -17,6 +17,11 @@ def make_folder(folder: Path) -> None:
         folder.mkdir(0o770 if _is_shared(folder.parent) else 0o700, exist_ok=True)
 
 
+def file_mode(folder: Path) -> int:
+    """The permissions of a new file in a folder."""
+    return 0o660 if _is_shared(folder) else 0o600
+
+
 def write_atomically(path: Path, content: bytes) -> None:
     with replacing(path) as file:
         file.write(content)
@@ -27,7 +32,7 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` once the block has ended without an error."""
     # Always the same name, so that the next write clears away what a killed one left.
     partial = path.with_name(f".{path.name}.partial")
-    mode = 0o660 if _is_shared(path.parent) else 0o600
+    mode = file_mode(path.parent)
     try:
         partial.unlink(missing_ok=True)
         with open(partial, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:

@@ -58,6 +58,23 @@ class Sample(StrEnum):
     CULTURED = "cultured"
 
 
+class Use(StrEnum):
+    """A reader's ruling on whether a video votes."""
+
+    EXCLUDED = "excluded"
+    USED = "used"
+
+
+class Damage(StrEnum):
+    """Of an edge's epithelium, from none to the most."""
+
+    INTACT = "intact"
+    MINOR = "minor projections"
+    MAJOR = "major projections"
+    ISOLATED_CELL = "isolated cell"
+    SINGLE_CELL = "single cell"
+
+
 class Device(StrEnum):
     AUTO = "auto"
     CPU = "cpu"

@@ -22,22 +22,23 @@ _runtime_version.ValidateProtobufRuntimeVersion(
 _sym_db = _symbol_database.Default()
 
 
+from cilia.v1 import field_pb2 as cilia_dot_v1_dot_field__pb2
 from cilia.v1 import image_pb2 as cilia_dot_v1_dot_image__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17\x63ilia/v1/evidence.proto\x12\x08\x63ilia.v1\x1a\x14\x63ilia/v1/image.proto\"}\n\x08\x45vidence\x12\r\n\x05video\x18\x01 \x01(\r\x12+\n\x08overview\x18\x02 \x01(\x0b\x32\x17.cilia.v1.VideoEvidenceH\x00\x12*\n\x06region\x18\x03 \x01(\x0b\x32\x18.cilia.v1.RegionEvidenceH\x00\x42\t\n\x07subject\"t\n\rVideoEvidence\x12#\n\tkey_frame\x18\x01 \x01(\x0b\x32\x10.cilia.v1.Images\x12\x10\n\x08mask_png\x18\x02 \x01(\x0c\x12,\n\x0b\x66requencies\x18\x03 \x03(\x0b\x32\x17.cilia.v1.FrequencyTile\"@\n\rFrequencyTile\x12\x1d\n\x03map\x18\x01 \x01(\x0b\x32\x10.cilia.v1.Images\x12\x10\n\x08to_video\x18\x02 \x03(\x01\"\x9d\x01\n\x0eRegionEvidence\x12\r\n\x05index\x18\x01 \x01(\r\x12\x1e\n\x04loop\x18\x02 \x01(\x0b\x32\x10.cilia.v1.Images\x12\x10\n\x08loop_fps\x18\x03 \x01(\x01\x12#\n\tkymograph\x18\x04 \x01(\x0b\x32\x10.cilia.v1.Images\x12\x13\n\x0bkymograph_s\x18\x05 \x01(\x01\x12\x10\n\x08spectrum\x18\x06 \x03(\x02\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17\x63ilia/v1/evidence.proto\x12\x08\x63ilia.v1\x1a\x14\x63ilia/v1/field.proto\x1a\x14\x63ilia/v1/image.proto\"\xa3\x01\n\x08\x45vidence\x12\r\n\x05video\x18\x01 \x01(\r\x12+\n\x08overview\x18\x02 \x01(\x0b\x32\x17.cilia.v1.VideoEvidenceH\x00\x12*\n\x06region\x18\x03 \x01(\x0b\x32\x18.cilia.v1.RegionEvidenceH\x00\x12$\n\x05\x66ield\x18\x04 \x01(\x0b\x32\x13.cilia.v1.FieldMapsH\x00\x42\t\n\x07subject\"t\n\rVideoEvidence\x12#\n\tkey_frame\x18\x01 \x01(\x0b\x32\x10.cilia.v1.Images\x12\x10\n\x08mask_png\x18\x02 \x01(\x0c\x12,\n\x0b\x66requencies\x18\x03 \x03(\x0b\x32\x17.cilia.v1.FrequencyTile\"@\n\rFrequencyTile\x12\x1d\n\x03map\x18\x01 \x01(\x0b\x32\x10.cilia.v1.Images\x12\x10\n\x08to_video\x18\x02 \x03(\x01\"\x9d\x01\n\x0eRegionEvidence\x12\r\n\x05index\x18\x01 \x01(\r\x12\x1e\n\x04loop\x18\x02 \x01(\x0b\x32\x10.cilia.v1.Images\x12\x10\n\x08loop_fps\x18\x03 \x01(\x01\x12#\n\tkymograph\x18\x04 \x01(\x0b\x32\x10.cilia.v1.Images\x12\x13\n\x0bkymograph_s\x18\x05 \x01(\x01\x12\x10\n\x08spectrum\x18\x06 \x03(\x02\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'cilia.v1.evidence_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_EVIDENCE']._serialized_start=59
-  _globals['_EVIDENCE']._serialized_end=184
-  _globals['_VIDEOEVIDENCE']._serialized_start=186
-  _globals['_VIDEOEVIDENCE']._serialized_end=302
-  _globals['_FREQUENCYTILE']._serialized_start=304
-  _globals['_FREQUENCYTILE']._serialized_end=368
-  _globals['_REGIONEVIDENCE']._serialized_start=371
-  _globals['_REGIONEVIDENCE']._serialized_end=528
+  _globals['_EVIDENCE']._serialized_start=82
+  _globals['_EVIDENCE']._serialized_end=245
+  _globals['_VIDEOEVIDENCE']._serialized_start=247
+  _globals['_VIDEOEVIDENCE']._serialized_end=363
+  _globals['_FREQUENCYTILE']._serialized_start=365
+  _globals['_FREQUENCYTILE']._serialized_end=429
+  _globals['_REGIONEVIDENCE']._serialized_start=432
+  _globals['_REGIONEVIDENCE']._serialized_end=589
 # @@protoc_insertion_point(module_scope)

@@ -3,6 +3,7 @@
 isort:skip_file
 """
 
+from cilia.v1 import field_pb2 as _field_pb2
 from cilia.v1 import image_pb2 as _image_pb2
 from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
@@ -28,6 +29,7 @@ class Evidence(_message.Message):
     VIDEO_FIELD_NUMBER: _builtins.int
     OVERVIEW_FIELD_NUMBER: _builtins.int
     REGION_FIELD_NUMBER: _builtins.int
+    FIELD_FIELD_NUMBER: _builtins.int
     video: _builtins.int
     """The index of its video in the Report."""
     @_builtins.property
@@ -38,18 +40,23 @@ class Evidence(_message.Message):
     def region(self) -> Global___RegionEvidence:
         """Once for each region that has cilia."""
 
+    @_builtins.property
+    def field(self) -> _field_pb2.FieldMaps:
+        """Once for a view from above. It passes that limit for frames of over 7 million pixels."""
+
     def __init__(
         self,
         *,
         video: _builtins.int = ...,
         overview: Global___VideoEvidence | None = ...,
         region: Global___RegionEvidence | None = ...,
+        field: _field_pb2.FieldMaps | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["overview", b"overview", "region", b"region", "subject", b"subject"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["field", b"field", "overview", b"overview", "region", b"region", "subject", b"subject"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["overview", b"overview", "region", b"region", "subject", b"subject", "video", b"video"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["field", b"field", "overview", b"overview", "region", b"region", "subject", b"subject", "video", b"video"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_subject: _TypeAlias = _typing.Literal["overview", "region"]  # noqa: Y015
+    _WhichOneofReturnType_subject: _TypeAlias = _typing.Literal["overview", "region", "field"]  # noqa: Y015
     _WhichOneofArgType_subject: _TypeAlias = _typing.Literal["subject", b"subject"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_subject) -> _WhichOneofReturnType_subject | None: ...
 

@@ -27,33 +27,38 @@ from cilia.v1 import experiment_pb2 as cilia_dot_v1_dot_experiment__pb2
 from cilia.v1 import field_pb2 as cilia_dot_v1_dot_field__pb2
 from cilia.v1 import image_pb2 as cilia_dot_v1_dot_image__pb2
 from cilia.v1 import report_pb2 as cilia_dot_v1_dot_report__pb2
+from cilia.v1 import review_pb2 as cilia_dot_v1_dot_review__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16\x63ilia/v1/gateway.proto\x12\x08\x63ilia.v1\x1a\x17\x63ilia/v1/evidence.proto\x1a\x19\x63ilia/v1/experiment.proto\x1a\x14\x63ilia/v1/field.proto\x1a\x14\x63ilia/v1/image.proto\x1a\x15\x63ilia/v1/report.proto\"\x11\n\x0f\x44\x65scribeRequest\"<\n\x10\x44\x65scribeResponse\x12(\n\nprovenance\x18\x01 \x01(\x0b\x32\x14.cilia.v1.Provenance\"\x8e\x01\n\x0e\x41nalyzeRequest\x12+\n\x07options\x18\x01 \x01(\x0b\x32\x18.cilia.v1.AnalyzeOptionsH\x00\x12&\n\x05video\x18\x02 \x01(\x0b\x32\x15.cilia.v1.VideoHeaderH\x00\x12\x0e\n\x04part\x18\x03 \x01(\tH\x00\x12\x0f\n\x05\x63hunk\x18\x04 \x01(\x0cH\x00\x42\x06\n\x04step\"t\n\x0e\x41nalyzeOptions\x12\x0f\n\x07patient\x18\x01 \x01(\t\x12(\n\nconditions\x18\x02 \x01(\x0b\x32\x14.cilia.v1.Conditions\x12\x10\n\x08\x65vidence\x18\x03 \x01(\x08\x12\x15\n\rpseudonymised\x18\x04 \x01(\x08\"\xa4\x02\n\x0bVideoHeader\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x10\n\x03\x66ps\x18\x02 \x01(\x01H\x00\x88\x01\x01\x12\x1a\n\rpixel_size_um\x18\x03 \x01(\x01H\x01\x88\x01\x01\x12\x1b\n\x04rois\x18\x04 \x03(\x0b\x32\r.cilia.v1.Box\x12\x14\n\x07start_s\x18\x05 \x01(\x01H\x02\x88\x01\x01\x12\x17\n\nduration_s\x18\x06 \x01(\x01H\x03\x88\x01\x01\x12\x14\n\x07\x63hannel\x18\x07 \x01(\tH\x04\x88\x01\x01\x12\x15\n\x08position\x18\x08 \x01(\rH\x05\x88\x01\x01\x12\x12\n\nsame_files\x18\t \x01(\x08\x42\x06\n\x04_fpsB\x10\n\x0e_pixel_size_umB\n\n\x08_start_sB\r\n\x0b_duration_sB\n\n\x08_channelB\x0b\n\t_position\"\x8e\x01\n\x0f\x41nalyzeResponse\x12&\n\x08progress\x18\x01 \x01(\x0b\x32\x12.cilia.v1.ProgressH\x00\x12\"\n\x06report\x18\x02 \x01(\x0b\x32\x10.cilia.v1.ReportH\x00\x12&\n\x08\x65vidence\x18\x03 \x01(\x0b\x32\x12.cilia.v1.EvidenceH\x00\x42\x07\n\x05\x65vent\"8\n\x08Progress\x12\r\n\x05video\x18\x01 \x01(\r\x12\x0e\n\x06videos\x18\x02 \x01(\r\x12\r\n\x05stage\x18\x03 \x01(\t\"=\n\x13MeasureFieldRequest\x12&\n\x04step\x18\x01 \x01(\x0b\x32\x18.cilia.v1.AnalyzeRequest\"\x88\x01\n\x14MeasureFieldResponse\x12#\n\x05video\x18\x01 \x01(\x0b\x32\x14.cilia.v1.FieldVideo\x12!\n\x04maps\x18\x02 \x01(\x0b\x32\x13.cilia.v1.FieldMaps\x12(\n\nprovenance\x18\x03 \x01(\x0b\x32\x14.cilia.v1.Provenance2\xea\x01\n\x0eGatewayService\x12\x42\n\x07\x41nalyze\x12\x18.cilia.v1.AnalyzeRequest\x1a\x19.cilia.v1.AnalyzeResponse(\x01\x30\x01\x12Q\n\x0cMeasureField\x12\x1d.cilia.v1.MeasureFieldRequest\x1a\x1e.cilia.v1.MeasureFieldResponse(\x01\x30\x01\x12\x41\n\x08\x44\x65scribe\x12\x19.cilia.v1.DescribeRequest\x1a\x1a.cilia.v1.DescribeResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16\x63ilia/v1/gateway.proto\x12\x08\x63ilia.v1\x1a\x17\x63ilia/v1/evidence.proto\x1a\x19\x63ilia/v1/experiment.proto\x1a\x14\x63ilia/v1/field.proto\x1a\x14\x63ilia/v1/image.proto\x1a\x15\x63ilia/v1/report.proto\x1a\x15\x63ilia/v1/review.proto\"e\n\x0f\x43oncludeRequest\x12 \n\x06report\x18\x01 \x01(\x0b\x32\x10.cilia.v1.Report\x12 \n\x06review\x18\x02 \x01(\x0b\x32\x10.cilia.v1.Review\x12\x0e\n\x06\x63opies\x18\x03 \x03(\r\"4\n\x10\x43oncludeResponse\x12 \n\x06report\x18\x01 \x01(\x0b\x32\x10.cilia.v1.Report\"\x11\n\x0f\x44\x65scribeRequest\"<\n\x10\x44\x65scribeResponse\x12(\n\nprovenance\x18\x01 \x01(\x0b\x32\x14.cilia.v1.Provenance\"\x8e\x01\n\x0e\x41nalyzeRequest\x12+\n\x07options\x18\x01 \x01(\x0b\x32\x18.cilia.v1.AnalyzeOptionsH\x00\x12&\n\x05video\x18\x02 \x01(\x0b\x32\x15.cilia.v1.VideoHeaderH\x00\x12\x0e\n\x04part\x18\x03 \x01(\tH\x00\x12\x0f\n\x05\x63hunk\x18\x04 \x01(\x0cH\x00\x42\x06\n\x04step\"t\n\x0e\x41nalyzeOptions\x12\x0f\n\x07patient\x18\x01 \x01(\t\x12(\n\nconditions\x18\x02 \x01(\x0b\x32\x14.cilia.v1.Conditions\x12\x10\n\x08\x65vidence\x18\x03 \x01(\x08\x12\x15\n\rpseudonymised\x18\x04 \x01(\x08\"\xa4\x02\n\x0bVideoHeader\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x10\n\x03\x66ps\x18\x02 \x01(\x01H\x00\x88\x01\x01\x12\x1a\n\rpixel_size_um\x18\x03 \x01(\x01H\x01\x88\x01\x01\x12\x1b\n\x04rois\x18\x04 \x03(\x0b\x32\r.cilia.v1.Box\x12\x14\n\x07start_s\x18\x05 \x01(\x01H\x02\x88\x01\x01\x12\x17\n\nduration_s\x18\x06 \x01(\x01H\x03\x88\x01\x01\x12\x14\n\x07\x63hannel\x18\x07 \x01(\tH\x04\x88\x01\x01\x12\x15\n\x08position\x18\x08 \x01(\rH\x05\x88\x01\x01\x12\x12\n\nsame_files\x18\t \x01(\x08\x42\x06\n\x04_fpsB\x10\n\x0e_pixel_size_umB\n\n\x08_start_sB\r\n\x0b_duration_sB\n\n\x08_channelB\x0b\n\t_position\"\x8e\x01\n\x0f\x41nalyzeResponse\x12&\n\x08progress\x18\x01 \x01(\x0b\x32\x12.cilia.v1.ProgressH\x00\x12\"\n\x06report\x18\x02 \x01(\x0b\x32\x10.cilia.v1.ReportH\x00\x12&\n\x08\x65vidence\x18\x03 \x01(\x0b\x32\x12.cilia.v1.EvidenceH\x00\x42\x07\n\x05\x65vent\"8\n\x08Progress\x12\r\n\x05video\x18\x01 \x01(\r\x12\x0e\n\x06videos\x18\x02 \x01(\r\x12\r\n\x05stage\x18\x03 \x01(\t\"=\n\x13MeasureFieldRequest\x12&\n\x04step\x18\x01 \x01(\x0b\x32\x18.cilia.v1.AnalyzeRequest\"\x88\x01\n\x14MeasureFieldResponse\x12#\n\x05video\x18\x01 \x01(\x0b\x32\x14.cilia.v1.FieldVideo\x12!\n\x04maps\x18\x02 \x01(\x0b\x32\x13.cilia.v1.FieldMaps\x12(\n\nprovenance\x18\x03 \x01(\x0b\x32\x14.cilia.v1.Provenance2\xad\x02\n\x0eGatewayService\x12\x42\n\x07\x41nalyze\x12\x18.cilia.v1.AnalyzeRequest\x1a\x19.cilia.v1.AnalyzeResponse(\x01\x30\x01\x12Q\n\x0cMeasureField\x12\x1d.cilia.v1.MeasureFieldRequest\x1a\x1e.cilia.v1.MeasureFieldResponse(\x01\x30\x01\x12\x41\n\x08\x43onclude\x12\x19.cilia.v1.ConcludeRequest\x1a\x1a.cilia.v1.ConcludeResponse\x12\x41\n\x08\x44\x65scribe\x12\x19.cilia.v1.DescribeRequest\x1a\x1a.cilia.v1.DescribeResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'cilia.v1.gateway_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_DESCRIBEREQUEST']._serialized_start=155
-  _globals['_DESCRIBEREQUEST']._serialized_end=172
-  _globals['_DESCRIBERESPONSE']._serialized_start=174
-  _globals['_DESCRIBERESPONSE']._serialized_end=234
-  _globals['_ANALYZEREQUEST']._serialized_start=237
-  _globals['_ANALYZEREQUEST']._serialized_end=379
-  _globals['_ANALYZEOPTIONS']._serialized_start=381
-  _globals['_ANALYZEOPTIONS']._serialized_end=497
-  _globals['_VIDEOHEADER']._serialized_start=500
-  _globals['_VIDEOHEADER']._serialized_end=792
-  _globals['_ANALYZERESPONSE']._serialized_start=795
-  _globals['_ANALYZERESPONSE']._serialized_end=937
-  _globals['_PROGRESS']._serialized_start=939
-  _globals['_PROGRESS']._serialized_end=995
-  _globals['_MEASUREFIELDREQUEST']._serialized_start=997
-  _globals['_MEASUREFIELDREQUEST']._serialized_end=1058
-  _globals['_MEASUREFIELDRESPONSE']._serialized_start=1061
-  _globals['_MEASUREFIELDRESPONSE']._serialized_end=1197
-  _globals['_GATEWAYSERVICE']._serialized_start=1200
-  _globals['_GATEWAYSERVICE']._serialized_end=1434
+  _globals['_CONCLUDEREQUEST']._serialized_start=178
+  _globals['_CONCLUDEREQUEST']._serialized_end=279
+  _globals['_CONCLUDERESPONSE']._serialized_start=281
+  _globals['_CONCLUDERESPONSE']._serialized_end=333
+  _globals['_DESCRIBEREQUEST']._serialized_start=335
+  _globals['_DESCRIBEREQUEST']._serialized_end=352
+  _globals['_DESCRIBERESPONSE']._serialized_start=354
+  _globals['_DESCRIBERESPONSE']._serialized_end=414
+  _globals['_ANALYZEREQUEST']._serialized_start=417
+  _globals['_ANALYZEREQUEST']._serialized_end=559
+  _globals['_ANALYZEOPTIONS']._serialized_start=561
+  _globals['_ANALYZEOPTIONS']._serialized_end=677
+  _globals['_VIDEOHEADER']._serialized_start=680
+  _globals['_VIDEOHEADER']._serialized_end=972
+  _globals['_ANALYZERESPONSE']._serialized_start=975
+  _globals['_ANALYZERESPONSE']._serialized_end=1117
+  _globals['_PROGRESS']._serialized_start=1119
+  _globals['_PROGRESS']._serialized_end=1175
+  _globals['_MEASUREFIELDREQUEST']._serialized_start=1177
+  _globals['_MEASUREFIELDREQUEST']._serialized_end=1238
+  _globals['_MEASUREFIELDRESPONSE']._serialized_start=1241
+  _globals['_MEASUREFIELDRESPONSE']._serialized_end=1377
+  _globals['_GATEWAYSERVICE']._serialized_start=1380
+  _globals['_GATEWAYSERVICE']._serialized_end=1681
 # @@protoc_insertion_point(module_scope)

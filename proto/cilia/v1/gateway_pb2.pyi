@@ -8,6 +8,7 @@ from cilia.v1 import experiment_pb2 as _experiment_pb2
 from cilia.v1 import field_pb2 as _field_pb2
 from cilia.v1 import image_pb2 as _image_pb2
 from cilia.v1 import report_pb2 as _report_pb2
+from cilia.v1 import review_pb2 as _review_pb2
 from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
@@ -22,6 +23,66 @@ else:
     from typing_extensions import TypeAlias as _TypeAlias, Never as _Never
 
 DESCRIPTOR: _descriptor.FileDescriptor
+
+@_typing.final
+class ConcludeRequest(_message.Message):
+    """Results to vote on."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    REPORT_FIELD_NUMBER: _builtins.int
+    REVIEW_FIELD_NUMBER: _builtins.int
+    COPIES_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def report(self) -> _report_pb2.Report:
+        """Its videos, from the bundle that is now in use. Any verdict in it is replaced."""
+
+    @_builtins.property
+    def review(self) -> _review_pb2.Review:
+        """A reader's changes, by the index of the video."""
+
+    @_builtins.property
+    def copies(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """The indices of the videos that are copies of an earlier one, and so have no vote."""
+
+    def __init__(
+        self,
+        *,
+        report: _report_pb2.Report | None = ...,
+        review: _review_pb2.Review | None = ...,
+        copies: _abc.Iterable[_builtins.int] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["report", b"report", "review", b"review"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["copies", b"copies", "report", b"report", "review", b"review"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ConcludeRequest: _TypeAlias = ConcludeRequest  # noqa: Y015
+
+@_typing.final
+class ConcludeResponse(_message.Message):
+    """The vote."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    REPORT_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def report(self) -> _report_pb2.Report:
+        """With the changes applied, and named among its findings and reasons."""
+
+    def __init__(
+        self,
+        *,
+        report: _report_pb2.Report | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["report", b"report"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["report", b"report"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ConcludeResponse: _TypeAlias = ConcludeResponse  # noqa: Y015
 
 @_typing.final
 class DescribeRequest(_message.Message):

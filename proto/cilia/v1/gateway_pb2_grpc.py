@@ -45,6 +45,11 @@ class GatewayServiceStub:
                 request_serializer=cilia_dot_v1_dot_gateway__pb2.MeasureFieldRequest.SerializeToString,
                 response_deserializer=cilia_dot_v1_dot_gateway__pb2.MeasureFieldResponse.FromString,
                 _registered_method=True)
+        self.Conclude = channel.unary_unary(
+                '/cilia.v1.GatewayService/Conclude',
+                request_serializer=cilia_dot_v1_dot_gateway__pb2.ConcludeRequest.SerializeToString,
+                response_deserializer=cilia_dot_v1_dot_gateway__pb2.ConcludeResponse.FromString,
+                _registered_method=True)
         self.Describe = channel.unary_unary(
                 '/cilia.v1.GatewayService/Describe',
                 request_serializer=cilia_dot_v1_dot_gateway__pb2.DescribeRequest.SerializeToString,
@@ -73,6 +78,13 @@ class GatewayServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Conclude(self, request, context):
+        """Votes on videos that were analysed earlier, perhaps one by one, and with a reader's changes.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def Describe(self, request, context):
         """Says what would produce a Report now.
         """
@@ -92,6 +104,11 @@ def add_GatewayServiceServicer_to_server(servicer, server):
                     servicer.MeasureField,
                     request_deserializer=cilia_dot_v1_dot_gateway__pb2.MeasureFieldRequest.FromString,
                     response_serializer=cilia_dot_v1_dot_gateway__pb2.MeasureFieldResponse.SerializeToString,
+            ),
+            'Conclude': grpc.unary_unary_rpc_method_handler(
+                    servicer.Conclude,
+                    request_deserializer=cilia_dot_v1_dot_gateway__pb2.ConcludeRequest.FromString,
+                    response_serializer=cilia_dot_v1_dot_gateway__pb2.ConcludeResponse.SerializeToString,
             ),
             'Describe': grpc.unary_unary_rpc_method_handler(
                     servicer.Describe,
@@ -154,6 +171,33 @@ class GatewayService:
             '/cilia.v1.GatewayService/MeasureField',
             cilia_dot_v1_dot_gateway__pb2.MeasureFieldRequest.SerializeToString,
             cilia_dot_v1_dot_gateway__pb2.MeasureFieldResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Conclude(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/cilia.v1.GatewayService/Conclude',
+            cilia_dot_v1_dot_gateway__pb2.ConcludeRequest.SerializeToString,
+            cilia_dot_v1_dot_gateway__pb2.ConcludeResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -42,6 +42,8 @@ class GatewayServiceStub:
     """Measures the whole field of each video, and gives no verdict. The upload is as for Analyze,
     whose options mean nothing here. One response comes back for each video.
     """
+    Conclude: _grpc.UnaryUnaryMultiCallable[_gateway_pb2.ConcludeRequest, _gateway_pb2.ConcludeResponse]
+    """Votes on videos that were analysed earlier, perhaps one by one, and with a reader's changes."""
     Describe: _grpc.UnaryUnaryMultiCallable[_gateway_pb2.DescribeRequest, _gateway_pb2.DescribeResponse]
     """Says what would produce a Report now."""
 
@@ -59,6 +61,8 @@ class GatewayServiceAsyncStub(GatewayServiceStub):
     """Measures the whole field of each video, and gives no verdict. The upload is as for Analyze,
     whose options mean nothing here. One response comes back for each video.
     """
+    Conclude: _aio.UnaryUnaryMultiCallable[_gateway_pb2.ConcludeRequest, _gateway_pb2.ConcludeResponse]  # type: ignore[assignment]
+    """Votes on videos that were analysed earlier, perhaps one by one, and with a reader's changes."""
     Describe: _aio.UnaryUnaryMultiCallable[_gateway_pb2.DescribeRequest, _gateway_pb2.DescribeResponse]  # type: ignore[assignment]
     """Says what would produce a Report now."""
 
@@ -85,6 +89,14 @@ class GatewayServiceServicer(metaclass=_abc_1.ABCMeta):
         """Measures the whole field of each video, and gives no verdict. The upload is as for Analyze,
         whose options mean nothing here. One response comes back for each video.
         """
+
+    @_abc_1.abstractmethod
+    def Conclude(
+        self,
+        request: _gateway_pb2.ConcludeRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_gateway_pb2.ConcludeResponse, _abc.Awaitable[_gateway_pb2.ConcludeResponse]]:
+        """Votes on videos that were analysed earlier, perhaps one by one, and with a reader's changes."""
 
     @_abc_1.abstractmethod
     def Describe(

@@ -2,11 +2,17 @@
 
 import math
 import time
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Sequence, Sized
 from dataclasses import replace
 
-from cilia.v1.gateway_pb2 import AnalyzeOptions, AnalyzeResponse, MeasureFieldResponse, Progress
-from cilia.v1.report_pb2 import Conditions, Provenance, Worker
+from cilia.v1.gateway_pb2 import (
+    AnalyzeOptions,
+    AnalyzeResponse,
+    ConcludeRequest,
+    MeasureFieldResponse,
+    Progress,
+)
+from cilia.v1.report_pb2 import Conditions, Provenance, Report, Worker
 from cilia_core import __version__
 from cilia_core.cohort.identity import open_patient
 from cilia_core.cores import available_cores
@@ -16,14 +22,14 @@ from cilia_core.model.calibration import QualityLimits
 from cilia_core.pool import Pool
 from cilia_core.video import Video
 from cilia_core.video.sources import Source
-from cilia_core.vocabulary import Prevents, Sample
+from cilia_core.vocabulary import Sample
 from cilia_gateway.analysis import VideoAnalysis
 from cilia_gateway.field import measure_source
 from cilia_gateway.report import build_report
+from cilia_gateway.revision import DUPLICATE, revised_report
 from cilia_gateway.stages import Crew, analyse_video
 from cilia_gateway.top_view import may_be_from_above, with_field
 from cilia_gateway.workers import MotionAnalyzer, Segmenter
-from cilia_imaging.quality import finding
 from cilia_imaging.rois import check_rois
 
 
@@ -92,6 +98,14 @@ class Pipeline:
             analysis = with_field(analysis, source, video, self._crew, limits)
         return analysis
 
+    def conclude(self, request: ConcludeRequest) -> Report:
+        """The vote on results from earlier analyses, with a reader's changes."""
+        _check_request(request.report.videos, request.report.conditions)
+        calibration, worker = self._crew.motion.describe()
+        if request.report.provenance.bundle.id != worker.bundle.id:
+            raise InputError("These results come from other models. Analyse the videos again.")
+        return revised_report(request, calibration.vote)
+
     def describe(self) -> Provenance:
         """The bundle and device now in use."""
         return _provenance([self._crew.motion.describe()[1]])
@@ -101,9 +115,9 @@ class Pipeline:
         self._asking.close()
 
 
-def _check_request(sources: Sequence[Source], conditions: Conditions) -> None:
-    if not 0 < len(sources) <= MAX_VIDEOS:
-        raise InputError(f"Give 1 to {MAX_VIDEOS} videos of one patient, not {len(sources)}.")
+def _check_request(videos: Sized, conditions: Conditions) -> None:
+    if not 0 < len(videos) <= MAX_VIDEOS:
+        raise InputError(f"Give 1 to {MAX_VIDEOS} videos of one patient, not {len(videos)}.")
     ranged = conditions.HasField("normal_min_hz") or conditions.HasField("normal_max_hz")
     if ranged and not 0 < conditions.normal_min_hz < conditions.normal_max_hz < math.inf:
         raise InputError("The normal range must be two positive frequencies, the lower first.")
@@ -120,11 +134,10 @@ def _outline(source: Source) -> object:
 
 
 def _duplicate(original: VideoAnalysis, source: Source) -> VideoAnalysis:
-    copy = finding("duplicate", "It is a copy of an earlier video.", Prevents.ANYTHING)
     return VideoAnalysis(
         source.name,
         original.recording,
-        (*original.findings, copy),
+        (*original.findings, DUPLICATE),
         regions_chosen=False,
         sha256=original.sha256,
         evidence=original.evidence,

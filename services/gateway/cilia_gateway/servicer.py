@@ -9,6 +9,8 @@ import grpc
 from cilia.v1.gateway_pb2 import (
     AnalyzeRequest,
     AnalyzeResponse,
+    ConcludeRequest,
+    ConcludeResponse,
     DescribeRequest,
     DescribeResponse,
     MeasureFieldRequest,
@@ -53,6 +55,10 @@ class GatewayServicer(GatewayServiceServicer):
                     if not number:
                         _log_access(sha256, response.provenance.bundle.id, context)
                     yield response
+
+    def Conclude(self, request: ConcludeRequest, context: grpc.ServicerContext) -> ConcludeResponse:
+        with self._queue.answering("Conclude", context):
+            return ConcludeResponse(report=self._pipeline.conclude(request))
 
     def Describe(self, request: DescribeRequest, context: grpc.ServicerContext) -> DescribeResponse:
         with self._queue.answering("Describe", context):

@@ -70,11 +70,17 @@ def video_result(analysis: VideoAnalysis, calibration: Calibration, preset: str)
         _add_angle(result, angle, length_um or CILIUM_LENGTH_UM)
         if preset != Preset.PAPER:
             _doubt_labels(result, angle, calibration.vote.stiff_up_to_deg)
-    _pool(result, result.regions, [region.area_px for region in result.regions])
-    shares = label_shares(result)
-    if decided := shares[Label.NORMAL] + shares[Label.ABNORMAL]:
-        result.measures.dyskinetic_fraction = shares[Label.ABNORMAL] / decided
+    summarise_video(result)
     return result
+
+
+def summarise_video(video: VideoResult) -> None:
+    """Each region weighs by its area."""
+    _pool(video, video.regions, [region.area_px for region in video.regions])
+    shares = label_shares(video)
+    video.measures.ClearField("dyskinetic_fraction")
+    if decided := shares[Label.NORMAL] + shares[Label.ABNORMAL]:
+        video.measures.dyskinetic_fraction = shares[Label.ABNORMAL] / decided
 
 
 def summarise_patient(report: Report) -> None:

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from cilia.v1.evidence_pb2 import Evidence
 from cilia_core.model.calibration import QualityLimits
 from cilia_core.video import Video
 from cilia_core.video.sources import Source
@@ -35,4 +36,6 @@ def with_field(
             return analysis
         findings = tuple(TOP_VIEW if found == TOO_FEW_CILIA else found for found in findings)
     workers = (*analysis.workers, *whole.workers)
+    if analysis.evidence:
+        analysis = replace(analysis, evidence=(*analysis.evidence, Evidence(field=whole.maps)))
     return replace(analysis, view=View.TOP, findings=findings, field=whole.field, workers=workers)

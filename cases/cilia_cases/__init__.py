@@ -1,0 +1,1 @@
+"""The store: patients' samples with their videos, analyses, reviews and signed reports."""
