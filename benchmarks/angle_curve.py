@@ -18,10 +18,10 @@ from matplotlib.figure import Figure
 
 from cilia_client import Client, Report
 from cilia_core.cli.program import tracked
+from cilia_core.intervals import Estimate, wilson
 from cilia_core.vocabulary import Verdict
 from cilia_reports.wording import VERDICT_COLOURS
 from cilia_training.display import print_estimates
-from cilia_training.intervals import Estimate, wilson
 from cilia_training.simulator.beats import Pattern
 from cilia_training.simulator.cohort import HEALTHY_FROM_DEG, STIFF_UP_TO_DEG, draw_setup
 from cilia_training.simulator.recording import Setup, simulate

@@ -4,6 +4,7 @@ import json
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from datetime import date
 from pathlib import Path
 from typing import Annotated
 
@@ -12,8 +13,10 @@ import typer
 from cilia.v1.gateway_pb2 import AnalyzeOptions, Progress
 from cilia_client import options
 from cilia_core.cli.blocks import with_blocks
+from cilia_core.cli.label_options import Labels, parse_labels
 from cilia_core.cli.program import new_app, printable, reporting_errors, tracked
 from cilia_core.cli.security_options import CallerTls
+from cilia_core.cohort.labels import ask_for_meanings
 from cilia_core.errors import InputError
 from cilia_core.video import Video
 from cilia_core.video.collecting import Ignored, find
@@ -146,6 +149,72 @@ def batch(
     )
     if strays := sum(len(outcome.ignored) for outcome in outcomes):
         typer.echo(f"{strays} of the patients' files were no videos. See {IGNORED} there.")
+    raise typer.Exit(1 if failed else 0)
+
+
+@app.command()
+@with_blocks
+def validate(
+    *,
+    cohort: Annotated[
+        Path, typer.Argument(metavar="COHORT", help="A sheet with labels, or labelled folders.")
+    ],
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Write a page, tables and evidence here.")
+    ] = None,
+    as_json: options.AsJson = False,
+    labels: Labels = None,
+    precision: Annotated[
+        float,
+        typer.Option(min=1, max=50, metavar="POINTS", help="The ± wanted of an interval, in %."),
+    ] = 10,
+    patient_level: options.PatientLevel = None,
+    pseudonymised: options.Pseudonymised = False,
+    videos: options.OfVideos,
+    lab: options.OfSample,
+    jobs: options.Jobs = None,
+    backend: options.Backend,
+    tls: CallerTls,
+) -> None:
+    """Hold the verdicts and frequencies against what the lab itself found."""
+    from cilia_client.queue import Queue
+    from cilia_client.validation import analyse_cohort, check_labelled
+    from cilia_core.cohort.reading import find_cohort
+    from cilia_reports.validation.folder import PAGE, check_folder, write_folder
+    from cilia_reports.validation.study import Study
+    from cilia_reports.validation.tables import study_json
+    from cilia_reports.validation.terminal import study_text
+
+    meanings = parse_labels(labels)
+    with reporting_errors():
+        if out:
+            check_folder(out)
+        found = find_cohort(
+            cohort, videos.given(), meanings=meanings, patient_level=patient_level, skip=out
+        )
+        for stray in found.ignored:
+            _note_ignored(stray)
+        check_labelled(cohort, found.patients)
+        shared = AnalyzeOptions(conditions=lab.conditions(), pseudonymised=pseudonymised)
+        with (
+            backend.connect(tls) as client,
+            Queue(client, options.parse_formats(None), shared, backend.jobs(jobs)) as queue,
+        ):
+            provenance = client.describe()
+            done = tracked(analyse_cohort(found, queue, out), len(found.patients), "Patients")
+            by_patient = {entry.patient: entry for entry in done}
+        entries = [by_patient[patient.id] for patient in found.patients]
+        study = Study(entries, provenance, date.today().isoformat(), precision / 100)
+        if out:
+            write_folder(out, study)
+    typer.echo(study_json(study) if as_json else study_text(study))
+    if out and not as_json:
+        typer.echo(f"See {printable(str(out / PAGE))}.")
+    if study.unplaced:
+        typer.echo(printable(ask_for_meanings(study.unplaced)), err=True)
+    failed = [entry for entry in study.entries if entry.error]
+    for entry in failed:
+        typer.echo(printable(f"Error: patient {entry.patient}: {entry.error}"), err=True)
     raise typer.Exit(1 if failed else 0)
 
 

@@ -77,12 +77,7 @@ class Queue:
         `owned` says that any report at `path` is this patient's. Otherwise that is known only if
         one of the videos lies where one of that report's did. `place` joins its `known_places`.
         """
-        options = AnalyzeOptions(patient=patient.id)
-        options.MergeFrom(self._options)
-        options.conditions.MergeFrom(
-            Conditions(temperature_c=patient.temperature_c, sample=patient.sample or "")
-        )
-        places = places_of(patient.sources)
+        options, places = self._options_for(patient), places_of(patient.sources)
         # IDs such as 1 and 2 recur from day to day, so an equal ID alone replaces nothing.
         trusts_id = owned or not known_places(path).isdisjoint(places)
         folder = ReportFolder(path, self.formats, trusts_id, keeps_earlier=True)
@@ -101,6 +96,21 @@ class Queue:
         lines = filter(None, [_hashed(inputs, folder.listing()), *places, place])
         write_atomically(path / RECEIPT, "\n".join(lines).encode())
         return Outcome(patient.id, report, patient.ignored)
+
+    def judge(self, patient: Patient) -> Outcome:
+        """As `analyze`, with nothing written."""
+        if patient.problem:
+            raise patient.problem
+        report, _ = self._client.run(patient.sources, self._options_for(patient))
+        return Outcome(patient.id, report, patient.ignored)
+
+    def _options_for(self, patient: Patient) -> AnalyzeOptions:
+        options = AnalyzeOptions(patient=patient.id)
+        options.MergeFrom(self._options)
+        options.conditions.MergeFrom(
+            Conditions(temperature_c=patient.temperature_c, sample=patient.sample or "")
+        )
+        return options
 
     def _inputs(self, patient: Patient, options: AnalyzeOptions) -> object:
         videos = [

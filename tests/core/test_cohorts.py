@@ -43,7 +43,6 @@ def test_sheets_as_people_save_them_give_the_same_cohort(read, text):
     [
         ("1,v/a.cine,normal\n1,v/b.cine,abnormal", "line 3: patient 1 is abnormal here"),
         ("1,v/a.cine,normal\n2,v/a.cine,normal", "already on line 2"),
-        ("1,v/a.cine,PCD", "Write normal or abnormal"),
         (",v/a.cine,normal", "patient is empty"),
         ("1,v/a.cine,normal,200,5", "more cells"),
         ('1,v/a.cine,normal,"1,000"', "thousands"),

@@ -6,13 +6,13 @@ from sklearn.metrics.pairwise import additive_chi2_kernel, chi2_kernel
 from sklearn.svm import NuSVC
 
 from cilia_client import Client
+from cilia_core.intervals import wilson
 from cilia_core.model.bundle import Bundle
 from cilia_gateway import OFFSET_DEG, AngleInputs
 from cilia_training.angle import Example, fit_angle_model
 from cilia_training.classifier.chi_square import ChiSquareSVM
 from cilia_training.classifier.stored import StoredRegions
 from cilia_training.classifier.tuning import fit_band
-from cilia_training.intervals import wilson
 
 
 @pytest.fixture(scope="module")

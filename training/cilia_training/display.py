@@ -6,7 +6,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from cilia_training.intervals import Estimate
+from cilia_core.intervals import Estimate
 
 
 def print_estimates(title: str, columns: Mapping[str, Mapping[str, Estimate]]) -> None:

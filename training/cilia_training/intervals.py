@@ -1,25 +1,12 @@
 """Estimates with 95% intervals, and splits, that treat the patient as the unit."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
 
 import numpy as np
 
 from cilia_core.arrays import Array
 from cilia_core.errors import InputError
-
-
-@dataclass(frozen=True)
-class Estimate:
-    value: float
-    low: float
-    high: float
-
-    def __str__(self) -> str:
-        return f"{self.value:.3f} ({self.low:.3f} to {self.high:.3f})"
-
-    def rounded(self) -> dict[str, float]:
-        return {name: round(value, 4) for name, value in asdict(self).items()}
+from cilia_core.intervals import Estimate
 
 
 def patient_bootstrap(values: Array, patients: Array, *, draws: int = 2000) -> Estimate:
@@ -38,11 +25,3 @@ def patient_folds(patients: Sequence[str], folds: int, seed: int) -> Array:
         raise InputError(f"{folds} folds need as many patients, and there are {len(names)}.")
     fold: Array = np.random.default_rng(seed).permutation(len(names))[owner] % folds
     return fold
-
-
-def wilson(successes: float, trials: int) -> Estimate:
-    """A proportion with its Wilson score interval, which stays honest at 0% and 100%."""
-    share, spread = successes / trials, 1.96**2 / trials
-    centre = (share + spread / 2) / (1 + spread)
-    half = (spread * share * (1 - share) + spread**2 / 4) ** 0.5 / (1 + spread)
-    return Estimate(float(share), max(0.0, centre - half), min(1.0, centre + half))

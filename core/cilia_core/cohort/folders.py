@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
+from cilia_core.cohort.labels import Meanings
+from cilia_core.cohort.reference import Reading
 from cilia_core.errors import InputError
 from cilia_core.video.collecting import Found, Ignored, entries, find, name_of, part_of, real_path
 from cilia_core.video.grouping import SYSTEM_FOLDER, group, is_system_folder
@@ -21,7 +23,7 @@ class Layout:
 
     stated: bool
     """Whether the user has said at which level the patients are."""
-    patients: dict[Path, Label | None] = field(default_factory=dict)
+    patients: dict[Path, Reading] = field(default_factory=dict)
     loose: list[Path] = field(default_factory=list)
     """Videos that are in no patient's folder."""
     ignored: list[Ignored] = field(default_factory=list)
@@ -59,18 +61,26 @@ class Layout:
         return inside or (real.is_dir() and any(other.is_relative_to(real) for other in others))
 
 
-def lay_out(root: Path, level: int | None, *, groups: bool, skip: Path | None = None) -> Layout:
+def lay_out(
+    root: Path,
+    level: int | None,
+    *,
+    groups: bool,
+    skip: Path | None = None,
+    meanings: Meanings | None = None,
+) -> Layout:
     """Patients are the folders `level` below the root, by default 1. `skip` is no patient's.
 
     With `groups`, the root may sort them into the folders normal and abnormal, which label them.
+    With `meanings` too, a folder may have any name that can be placed as a label.
     """
     layout = Layout(stated=level is not None)
-    waiting: list[tuple[Path, int, Label | None]] = [(root, level or 1, None)]
+    waiting: list[tuple[Path, int, Reading]] = [(root, level or 1, Reading())]
     for folder, levels_left, label in waiting:
         files = []
         for entry in entries(folder):
             name = "/".join(name_of(Path(step)) for step in entry.relative_to(root).parts)
-            is_group = groups and folder == root and entry.name.lower() in LABELS
+            named = _group(name, meanings) if groups and folder == root else None
             if not entry.is_dir():
                 files.append(part_of(entry))
             elif is_system_folder(entry.name):
@@ -78,8 +88,8 @@ def lay_out(root: Path, level: int | None, *, groups: bool, skip: Path | None = 
             elif skip and real_path(skip) == real_path(entry):
                 if find([entry]).sources:
                     raise InputError(f"{entry} holds videos. Choose another folder for --out.")
-            elif is_group:
-                waiting.append((entry, max(1, levels_left - 1), Label(entry.name.lower())))
+            elif named:
+                waiting.append((entry, max(1, levels_left - 1), named))
             elif levels_left > 1:
                 waiting.append((entry, levels_left - 1, label))
             else:
@@ -94,6 +104,12 @@ def lay_out(root: Path, level: int | None, *, groups: bool, skip: Path | None = 
             else:  # a link that leads nowhere, perhaps to a patient on a share that is away
                 layout.patients[first.path] = label
     return layout
+
+
+def _group(name: str, meanings: Meanings | None) -> Reading | None:
+    if meanings is None:
+        return Reading(name, Label(name.lower())) if name.lower() in LABELS else None
+    return Reading(name, label) if (label := meanings.place(name)) else None
 
 
 def patient_id(folder: Path) -> str:

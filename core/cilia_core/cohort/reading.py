@@ -6,7 +6,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self, Unpack
 
-from cilia_core.cohort.folders import LABELS, lay_out, loose_video, patient_id, same_id
+from cilia_core.cohort.folders import lay_out, loose_video, patient_id, same_id
+from cilia_core.cohort.labels import Meanings
+from cilia_core.cohort.reference import Reference, reference_columns
 from cilia_core.cohort.sheets import Row, read_table
 from cilia_core.errors import InputError
 from cilia_core.video.collecting import Found, Ignored, find, real_path
@@ -25,7 +27,7 @@ _SAMPLES = {
 @dataclass
 class Patient:
     id: str
-    label: Label | None = None
+    reference: Reference = field(default_factory=Reference)
     temperature_c: float | None = None
     sample: Sample | None = None
     sources: list[Source] = field(default_factory=list)
@@ -34,11 +36,18 @@ class Patient:
     """Why the patient cannot be judged on `sources`. The other patients can still be done."""
 
     @classmethod
-    def of_folder(cls, folder: Path, found: Found, label: Label | None = None) -> Self:
-        problem = next(iter(found.problems), None)
+    def of_folder(cls, folder: Path, found: Found, reference: Reference | None = None) -> Self:
         return cls(
-            patient_id(folder), label, sources=found.sources, ignored=found.ignored, problem=problem
+            patient_id(folder),
+            reference or Reference(),
+            sources=found.sources,
+            ignored=found.ignored,
+            problem=next(iter(found.problems), None),
         )
+
+    @property
+    def label(self) -> Label | None:
+        return self.reference.conclusion.label
 
 
 @dataclass(frozen=True)
@@ -48,29 +57,31 @@ class Cohort:
     """The files, folders, columns and tabs that belong to no patient."""
 
 
-def read_cohort(path: Path, **options: Unpack[VideoOptions]) -> list[Patient]:
+def read_cohort(
+    path: Path, meanings: Meanings | None = None, **options: Unpack[VideoOptions]
+) -> list[Patient]:
     """The patients, with their labels."""
-    return find_cohort(path, options, labelled=True).patients
+    return find_cohort(path, options, meanings=meanings or Meanings()).patients
 
 
 def find_cohort(
     path: Path,
     options: VideoOptions,
     *,
-    labelled: bool = False,
+    meanings: Meanings | None = None,
     patient_level: int | None = None,
     skip: Path | None = None,
 ) -> Cohort:
     """`options` hold for the videos that a sheet says nothing else of.
 
-    Only if `labelled` are a sheet's labels read. `skip` is a folder that is no patient's, such as
-    the one for the results.
+    Only with `meanings` is it read what a sheet says that the lab found. `skip` is a folder that
+    is no patient's, such as the one for the results.
     """
     if not path.is_dir():
-        return _from_sheet(path, options, labelled)
+        return _from_sheet(path, options, meanings)
     if skip and real_path(skip) == real_path(path):
         raise InputError(f"{path} is the cohort itself. Choose another folder for --out.")
-    layout = lay_out(path, patient_level, groups=True, skip=skip)
+    layout = lay_out(path, patient_level, groups=True, skip=skip, meanings=meanings)
     if layout.loose:
         raise loose_video(layout.loose[0])
     if not layout.patients:
@@ -80,18 +91,19 @@ def find_cohort(
         if (first := named.setdefault(patient_id(folder), folder)) != folder:
             raise same_id(first, folder)
     patients = [
-        Patient.of_folder(folder, layout.videos_of(folder, options), label)
-        for folder, label in layout.patients.items()
+        Patient.of_folder(folder, layout.videos_of(folder, options), Reference(reading))
+        for folder, reading in layout.patients.items()
     ]
     return Cohort(patients, layout.ignored)
 
 
-def _from_sheet(path: Path, options: VideoOptions, labelled: bool) -> Cohort:
+def _from_sheet(path: Path, options: VideoOptions, meanings: Meanings | None) -> Cohort:
     table = read_table(path, ["patient", "video"])
     patients: dict[str, Patient] = {}
     facts: dict[tuple[str, str], object] = {}
     spellings: dict[str, str] = {}
     owners: dict[Path, Row] = {}
+    rows: dict[str, list[Row]] = {}
     for row in table.rows:
         name = unicodedata.normalize("NFC", row.text("patient"))
         if (other := spellings.setdefault(_outline(name), name)) != name:
@@ -100,20 +112,17 @@ def _from_sheet(path: Path, options: VideoOptions, labelled: bool) -> Cohort:
                 "patient's, and otherwise more distinctly."
             )
         patient = patients.setdefault(name, Patient(name))
-        label, temperature_c = _label(row) if labelled else None, row.number("temperature")
+        rows.setdefault(name, []).append(row)
+        temperature_c = row.number("temperature")
         sample = _SAMPLES.get(sample_text := _outline(row.text("sample")))
-        said = {
-            "label": label,
-            "temperature": temperature_c,
-            "sample": sample or sample_text or None,
-        }
+        said = {"temperature": temperature_c, "sample": sample or sample_text or None}
         for column, value in said.items():
             if value is not None and (known := facts.setdefault((name, column), value)) != value:
                 raise row.error(
                     f"patient {name} is {value} here and {known} above, and a report has one "
                     f"{column}. Correct it, or give each sample its own ID."
                 )
-        patient.label, patient.sample = patient.label or label, patient.sample or sample
+        patient.sample = patient.sample or sample
         if temperature_c is not None:
             patient.temperature_c = temperature_c
 
@@ -126,9 +135,15 @@ def _from_sheet(path: Path, options: VideoOptions, labelled: bool) -> Cohort:
         if found.problems and not patient.problem:
             patient.problem = row.error(str(found.problems[0]))
 
+    read = list(_COLUMNS)
+    if meanings:
+        read += reference_columns(table.headings)
+        for name, own in rows.items():
+            patients[name].reference = Reference.of_rows(own, table.headings, meanings)
+
     ignored = [Ignored(f"tab {tab}", reason) for tab, reason in table.other_tabs.items()]
     for column, heading in table.headings.items():
-        if column not in _COLUMNS:
+        if column not in read:
             ignored.append(Ignored(f"column {heading}", "not a column that Cilia reads"))
     if unknown := {_outline(row.text("sample")) for row in table.rows} - {"", *_SAMPLES}:
         ignored.append(Ignored(f"sample {min(unknown)}", "neither fresh nor cultured"))
@@ -153,10 +168,3 @@ def videos_of_row(row: Row, options: VideoOptions) -> Found:
         return find(paths, **own)
     except InputError as error:
         return Found(problems=[error])
-
-
-def _label(row: Row) -> Label | None:
-    text = row.text("label").lower()
-    if text not in ("", *LABELS):
-        raise row.error(f"the label is {text!r}. Write normal or abnormal.")
-    return Label(text) if text else None

@@ -51,10 +51,10 @@ class Row:
     def text(self, column: str) -> str:
         return self.cells.get(column, "")
 
-    def number(self, column: str) -> float | None:
+    def number(self, column: str, unit: str = "") -> float | None:
         if not (written := self.text(column)):
             return None
-        text = re.sub(rf"\s*({_UNITS.get(column, '')})$", "", _folded(written))
+        text = re.sub(rf"\s*({_UNITS.get(column, unit)})$", "", _folded(written))
         if not re.fullmatch(r"[-+]?\d*[.,]?\d+(e[-+]?\d+)?", text):
             raise self.error(f"{column} is {written!r}. Give a plain number.")
         if column == "fps" and re.fullmatch(r"[1-9]\d?[.,]\d{3}", text):

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from cilia.v1.report_pb2 import Report
+from cilia_core.intervals import Estimate, wilson
 from cilia_core.vocabulary import Verdict
-from cilia_training.intervals import Estimate, wilson
 
 
 @dataclass(frozen=True)

@@ -80,7 +80,7 @@ def check_labels(patients: Sequence[Patient]) -> None:
     for patient in patients:
         if patient.problem:
             raise patient.problem
-        if patient.label is None:
+        if patient.label not in (Label.NORMAL, Label.ABNORMAL):
             raise InputError(
                 f"Patient {patient.id} has no label. Write normal or abnormal in the sheet's "
                 "label column, or sort the patients into folders of those names."

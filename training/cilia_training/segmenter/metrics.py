@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from cilia_core.arrays import Array
-from cilia_training.intervals import Estimate, patient_bootstrap
+from cilia_core.intervals import Estimate
+from cilia_training.intervals import patient_bootstrap
 from cilia_training.segmenter.examples import CILIA, Example
 
 METRICS = "iou", "accuracy", "f1", "precision", "recall"
