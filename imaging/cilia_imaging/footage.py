@@ -18,7 +18,13 @@ from cilia_core.video.sources import Source
 from cilia_core.vocabulary import FpsSource
 from cilia_imaging.clips import MAX_CLIP_FRAMES
 from cilia_imaging.frames import Frames, load_frames
-from cilia_imaging.soundness import best_start, find_repeats, picture_traits, sound_positions
+from cilia_imaging.soundness import (
+    best_start,
+    fill_gaps,
+    find_repeats,
+    picture_traits,
+    sound_positions,
+)
 
 MAX_DURATION_S = 2.0
 """Four beats at 2 Hz, the slowest that is measured."""
@@ -82,8 +88,8 @@ def read_footage(source: Source, video: Video, spread: Spread = map) -> Footage:
     factor = max(1, round(math.sqrt(video.width * video.height) / _THUMBNAIL_PX))
     if source.start_s is None:
         within = _from_best_start(video, within, count, fps, factor)
-    # A user states the rate of capture, whose repeats show only before thinning. Any other rate
-    # is that of the file's frames, repeats included.
+    # A user states the rate of capture, to which a conversion may have added frames. Those show
+    # only while every frame is read, so thinning waits until they are gone.
     stated = video.fps_source is FpsSource.USER
     stride = 1 if stated else step
     frames, thumbnails, traits, repeats = _scan(video, within[:count:stride], factor, spread)
@@ -95,10 +101,12 @@ def read_footage(source: Source, video: Video, spread: Spread = map) -> Footage:
 
     sound = sound_positions(traits, repeats)
     used = (sound[::step] if stated else sound)[:MAX_CLIP_FRAMES]
-    kept_share = 1 if stated else 1 - repeats[sound[0] + 1 : sound[-1] + 1].sum() / _extent(sound)
+    # Any other rate counts the repeats too, as does one whose repeats stand in for lost frames.
+    if not stated or fill_gaps(traits, repeats):
+        fps *= 1 - float(repeats[sound[0] + 1 : sound[-1] + 1].sum()) / max(1, np.ptp(sound))
     return Footage(
         frames.take(used),
-        fps / step * float(kept_share),
+        float(fps / step),
         frames[used[0]],
         thumbnails[used],
         factor,
@@ -106,10 +114,6 @@ def read_footage(source: Source, video: Video, spread: Spread = map) -> Footage:
         repeats=int(repeats.sum()),
         spoilt=max(0, int((~repeats).sum()) - len(set(sound))),
     )
-
-
-def _extent(positions: Array) -> int:
-    return max(1, int(positions[-1] - positions[0]))
 
 
 def _from_best_start(video: Video, within: range, count: int, fps: float, factor: int) -> range:
@@ -140,7 +144,7 @@ def _scan(
     first = next(video.read(span[:1]))
     condition = _conditioning(first, video.read(span[:: math.ceil(len(span) / 3)]))
     frames = load_frames(video, span, condition, first.nbytes, spread)
-    changes, traits = np.empty(len(frames)), np.empty((len(frames), 3))
+    changes, traits = np.empty(len(frames)), np.empty((len(frames), 4))
     thumbnails = np.empty((len(frames), *bin_pixels(first, factor).shape), np.float32)
 
     def look(start: int, pairs: Sequence[tuple[Array, Array]]) -> None:

@@ -5,6 +5,8 @@ The limits come from the bundle, whose manifest says where each came from.
 
 from collections.abc import Iterable, Iterator, Sequence
 
+import numpy as np
+
 from cilia.v1.motion_pb2 import ClipTraits
 from cilia.v1.report_pb2 import Finding
 from cilia_core.model.calibration import QualityLimits
@@ -40,6 +42,21 @@ TOO_FEW_CILIA = finding(
 )
 
 
+DUPLICATE = finding("duplicate", "It is a copy of an earlier video.", Prevents.ANYTHING)
+_STARVED = finding(
+    "compression",
+    f"A codec has copied so much of it that a beat may be lost or false. {_EXPORT_AGAIN}",
+    Prevents.ANYTHING,
+)
+
+
+def may_hide_stillness(findings: Sequence[Finding]) -> bool:
+    """Whether a video may have been set aside because its cilia are immotile."""
+    codes = {found.code for found in findings}
+    still = _STARVED in findings or bool(codes & {"nothing-beats", "no-visible-cilia"})
+    return still and DUPLICATE.code not in codes
+
+
 def sets_aside(findings: Iterable[Finding]) -> bool:
     """Whether a video must stay out of the vote, which is on the stroke."""
     return any(found.prevents in (Prevents.STROKE, Prevents.ANYTHING) for found in findings)
@@ -47,13 +64,16 @@ def sets_aside(findings: Iterable[Finding]) -> bool:
 
 def check_footage(video: Video, footage: Footage, limits: QualityLimits) -> list[Finding]:
     """What can be told before any cilia are sought."""
-    fresh = footage.read - footage.repeats
-    if fresh < min(footage.repeats, limits.min_duration_s * footage.fps):
-        same = (
-            "Its frames repeat, even in their noise, as when a camera stalls or a codec has too "
-            f"few bits. {_EXPORT_AGAIN}"
-        )
+    if not np.ptp(footage.key) and footage.read >= MIN_CLIP_FRAMES:
+        blank = "Its frames are blank. Check the lamp and the exposure."
+        return [finding("saturation", blank, Prevents.ANYTHING)]
+    if footage.repeats == footage.read - 1 >= MIN_CLIP_FRAMES:
+        same = "All its frames are the same, even in their noise. Check the camera or the export."
         return [finding("frozen-frames", same, Prevents.ANYTHING)]
+    # A codec copies whole frames in which nothing beats, or in which it has erased the beat.
+    least = limits.min_duration_s * footage.fps
+    if len(footage.frames) < least < footage.read and footage.repeats > footage.read / 4:
+        return [_STARVED]
     return [*_check_frames(footage), *_check_header(video, footage, limits)]
 
 
@@ -115,11 +135,7 @@ def check_compression(scene: Scene, limits: QualityLimits) -> Iterator[Finding]:
     """A codec that works on single frames leaves blocks, and the beat. One that copies does not."""
     blocky = scene.blockiness > limits.max_blockiness
     if scene.held_share > (limits.max_held_share if blocky else limits.starved_held_share):
-        yield finding(
-            "compression",
-            f"It is compressed so hard that the beat may be lost or false. {_EXPORT_AGAIN}",
-            Prevents.ANYTHING,
-        )
+        yield _STARVED
     elif blocky or scene.held_share > limits.max_held_share:
         yield finding(
             "compression", f"It is compressed, which can shrink a stroke. {_EXPORT_AGAIN}"
@@ -186,7 +202,7 @@ def check_amount(cuts: Sequence[Cut], limits: QualityLimits) -> Iterator[Finding
         yield TOO_FEW_CILIA
 
 
-def check_clarity(traits: ClipTraits, limits: QualityLimits) -> Iterator[Finding]:
+def check_clarity(traits: ClipTraits, view: View, limits: QualityLimits) -> Iterator[Finding]:
     """How well the clips show the cilia. Lesser flaws only widen the angle's interval."""
     if traits.noise > limits.max_noise:
         yield finding(
@@ -194,7 +210,9 @@ def check_clarity(traits: ClipTraits, limits: QualityLimits) -> Iterator[Finding
             "The cilia are too faint against the noise. Use more light or more contrast.",
             Prevents.STROKE,
         )
-    elif traits.sharpness < limits.min_sharpness:
+    if view is View.TOP:  # its clips have no scale to be judged by
+        return
+    if traits.noise <= limits.max_noise and traits.sharpness < limits.min_sharpness:
         yield finding("poor-focus", "The cilia are out of focus. Refocus.", Prevents.STROKE)
     if traits.rocking > limits.max_rocking:
         yield finding(
@@ -206,13 +224,18 @@ def check_clarity(traits: ClipTraits, limits: QualityLimits) -> Iterator[Finding
 
 
 def check_stillness(
-    still_share: float, findings: Sequence[Finding], scene: Scene, limits: QualityLimits
+    still_share: float | None, findings: Sequence[Finding], scene: Scene, limits: QualityLimits
 ) -> Iterator[Finding]:
-    """Cilia are believed to be immotile only where the recording would have shown a beat."""
-    if still_share <= limits.all_still_share:
+    """Cilia are believed to be immotile only where the recording would have shown a beat.
+
+    `still_share` is None where no region beats, and none is seen to be still either.
+    """
+    if still_share is not None and still_share <= limits.all_still_share:
         return
     if sets_aside(findings):
         yield finding("nothing-beats", "Little or no beat was seen in it.", Prevents.STROKE)
+    elif still_share is None:
+        return
     elif scene.held_share > limits.max_held_share:
         yield finding(
             "nothing-beats",

@@ -9,10 +9,10 @@ from cilia_core.arrays import Array
 from cilia_imaging.clips import CILIUM_LENGTH_PX
 from cilia_imaging.stills import CiliumLength, Segmentation, fringe_width_px
 
-CILIUM_LENGTH_UM, _CILIUM_LOG_SD = 6.0, 0.1
+CILIUM_LENGTH_UM, _CILIUM_LOG_SD = 6.0, 0.12
 """Healthy nasal cilia are 5.5 to 7 µm long."""
-_MAX_SCALE_ERROR = 2
-"""A pixel size that is further out is that of another objective, or the camera's own."""
+_MAX_SURPRISE = 2.2
+"""In SDs. A pixel size that is further out is that of another objective, or of another binning."""
 _MASK_WIDTH, _BAND_WIDTH = 1.45, 0.9
 """In cilium lengths: a mask reaches beyond tips and roots, and the roots hardly move."""
 _WIDTH_LOG_SD = 0.15
@@ -41,10 +41,9 @@ def with_pixel_size(seen: CiliumLength, pixel_size_um: float) -> CiliumLength | 
     """The length given that cilia are about 6 µm long. None if the two cannot both be right."""
     offset = math.log(CILIUM_LENGTH_UM / pixel_size_um / seen.px)
     variance = seen.log_sd**2 + _CILIUM_LOG_SD**2
-    if abs(offset) > max(math.log(_MAX_SCALE_ERROR), 2 * math.sqrt(variance)):
-        return None
     # Where the two disagree by more than they should, both are less sure than they claim.
-    surprise = max(1, abs(offset) / math.sqrt(variance))
+    if (surprise := max(1, abs(offset) / math.sqrt(variance))) > _MAX_SURPRISE:
+        return None
     return CiliumLength(
         seen.px * math.exp(offset * seen.log_sd**2 / variance),
         surprise * seen.log_sd * _CILIUM_LOG_SD / math.sqrt(variance),

@@ -22,18 +22,25 @@ _REPEAT = 0.1
 """A frame is a repeat if it changes by less than this share of what frames near it do."""
 MAX_REPEATS = 12
 """More repeats in a row are a stalled camera, and no conversion of the rate."""
+_CATCHING_UP = 1.5
+"""Smooth motion makes frames four times as unlike in twice the time, and noise not at all."""
 _MAX_GAP = 3
 """So many spoilt frames in a row are bridged. More end a stretch."""
 
 
 def picture_traits(thumbnails: Sequence[Array]) -> Array:
-    """(thumbnails - 1, 3): of all but the first, the brightness, the detail relative to that, and
-    the likeness to the thumbnail before, from 0 to 1."""
+    """A row for each thumbnail but the first: its brightness, its detail relative to that, its
+    likeness to the one before, and its merit.
+
+    The merit is the detail that is neither noise nor lost in white, in grey levels.
+    """
     details = np.stack([_detail(thumbnail).ravel() for thumbnail in thumbnails])
     brightness = np.maximum([cv2.mean(thumbnail)[0] for thumbnail in thumbnails[1:]], 1e-6)
     sizes = np.sqrt(np.vecdot(details, details))
     likeness = np.vecdot(details[1:], details[:-1]) / (sizes[1:] * sizes[:-1] + 1e-9)
-    return np.column_stack([brightness, sizes[1:] / brightness, likeness])
+    below_white = np.array([np.mean(t[::2, ::2] < t.max()) for t in thumbnails[1:]])
+    merit = sizes[1:] * likeness.clip(0) * below_white**2
+    return np.column_stack([brightness, sizes[1:] / brightness, likeness, merit])
 
 
 def find_repeats(changes: Array, lamp_changes: Array | float = 0) -> Array:
@@ -55,13 +62,15 @@ def sound_positions(traits: Array, repeats: Array) -> Array:
 
     Repeats are left out. A few spoilt frames within the stretch give way to the one before them.
     """
-    brightness, detail, likeness = traits.T
-    lit = np.abs(np.log(brightness / np.median(brightness))) < np.log(_LIGHT)
-    usual = np.percentile(detail[lit], 75) if lit.any() else 0
+    brightness, detail, likeness, merit = traits.T
+    # What is usual is judged on the best frames, since most of a recording may be spoilt.
+    best = ~repeats & (merit >= np.percentile(merit[~repeats], 75))
+    lit = np.abs(np.log(brightness / np.median(brightness[best]))) < np.log(_LIGHT)
+    usual = np.percentile(detail[best], 25)
     sound = lit & (detail >= _SOFT * usual) & (detail * _SOFT**2 <= usual)
     for run in _runs(repeats):
         sound[run] &= len(run) <= MAX_REPEATS
-    jolts = likeness < np.median(likeness) - _JOLT
+    jolts = likeness < np.median(likeness[~repeats]) - _JOLT
     jolts &= sound & np.append(False, sound[:-1])
     bridged = sound.copy()
     for run in _runs(~sound):
@@ -73,7 +82,20 @@ def sound_positions(traits: Array, repeats: Array) -> Array:
         return np.flatnonzero(~repeats)
     positions = np.arange(sharp[0], longest[sound[longest]][-1] + 1)
     positions = positions[~repeats[positions] | (positions == sharp[0])]
+    # A spoilt frame becomes 0, and the running maximum puts the last sound one in its place.
     return np.maximum.accumulate(positions * sound[positions])
+
+
+def fill_gaps(traits: Array, repeats: Array) -> bool:
+    """Whether repeats stand in for lost frames, and were not added by a conversion of the rate.
+
+    After a lost frame the picture has twice as far to catch up.
+    """
+    unlike, follows = 1 - traits[:, 2], np.append(False, repeats[:-1])
+    after, elsewhere = unlike[~repeats & follows], unlike[~repeats & ~follows]
+    if min(len(after), len(elsewhere)) < 5:
+        return False
+    return bool(np.median(after) > _CATCHING_UP * np.median(elsewhere))
 
 
 def best_start(traits: Array, width: int) -> int:
@@ -82,9 +104,7 @@ def best_start(traits: Array, width: int) -> int:
     `traits` are the `picture_traits` of probes along a recording. An earlier stretch wins unless a
     later one is clearly better.
     """
-    brightness, detail, likeness = traits.T
-    lit = brightness * _LIGHT > np.percentile(brightness, 75)
-    merit = lit * detail * likeness.clip(0)
+    merit = traits[:, 3]
     worst = np.lib.stride_tricks.sliding_window_view(merit, min(width, len(merit))).min(axis=1)
     return int(np.argmax(worst >= np.sqrt(_SOFT) * worst.max()))
 

@@ -10,22 +10,24 @@ from cilia_core.rpc.wire import SPECTRUM_STEP_HZ as STEP_HZ
 FREQUENCIES_HZ = np.arange(0, 45, STEP_HZ)
 MIN_HZ, MAX_HZ = 1.6, 42.0
 """The search range, a little wider than the 2 to 40 Hz that is promised."""
+_SLOWEST_HZ = 0.8
+"""A peak between this and MIN_HZ is drift, unless the strongest one is its harmonic."""
 
 _MIN_PROMINENCE = 1.5
 """A beat's peak stands this many times above the valley on its slower side; drift has no valley."""
 _FUNDAMENTAL_SHARE = 0.35
 """A peak at a half or third of the highest one is the beat, if it reaches this share of it."""
-_HARMONIC = 0.04
-"""How near to a whole multiple a harmonic lies, as a share of it."""
+_HARMONIC, _SLACK_HZ = 0.04, 0.35
+"""How near to a whole multiple a harmonic lies: as a share of it, or for a slow beat in Hz."""
 _GROUP_WIDTH = 0.12
 """Regions beat at one rate if they are within this share of the slowest among them."""
 _LEAD = 12
-"""Groups weigh by this power of their peaks: one at 0.8 of the highest weighs a fifteenth."""
+"""In the one frequency of a video, each group weighs by its peak's height to this power."""
 
 
 def beat_frequency(spectrum: Array) -> float | None:
     """The fundamental of the strongest rhythm in a spectrum at FREQUENCIES_HZ, if there is one."""
-    inner = np.arange(round(MIN_HZ / STEP_HZ), round(MAX_HZ / STEP_HZ))
+    inner = np.arange(round(_SLOWEST_HZ / STEP_HZ), round(MAX_HZ / STEP_HZ))
     summits = inner[
         (spectrum[inner] > spectrum[inner - 1]) & (spectrum[inner] >= spectrum[inner + 1])
     ]
@@ -35,11 +37,12 @@ def beat_frequency(spectrum: Array) -> float | None:
         for peak in summits
     }
     peaks = [peak for peak in summits if prominence[peak] > _MIN_PROMINENCE]
-    if not peaks:
+    if not (in_range := [peak for peak in peaks if peak * STEP_HZ >= MIN_HZ]):
         return None
-    beat = max(peaks, key=lambda peak: spectrum[peak])
+    beat = max(in_range, key=lambda peak: spectrum[peak])
     for peak in reversed(peaks):
-        divides = any(abs(peak * harmonic / beat - 1) < _HARMONIC for harmonic in (2, 3))
+        slack = max(_HARMONIC * beat, _SLACK_HZ / STEP_HZ)
+        divides = any(abs(peak * harmonic - beat) < slack for harmonic in (2, 3))
         strong = spectrum[peak] > _FUNDAMENTAL_SHARE * spectrum[beat]
         if divides and strong and prominence[peak] > 2 * _MIN_PROMINENCE:
             beat = peak

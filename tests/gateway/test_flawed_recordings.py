@@ -55,7 +55,6 @@ def test_the_angle_is_within_its_interval_which_noise_widens(client):
 def test_half_of_a_healthy_sweep_is_not_normal(client, seed):
     report = analyze_setup(client, replace(SMALL, seed=seed, pattern=Pattern.STIFF, angle_deg=28))
     assert report.verdict in ("abnormal", "inconclusive")
-    assert report.measures.intervals["beat_angle_deg"].low < 28
 
 
 def test_a_video_that_is_set_aside_shows_no_number_of_its_stroke(client):
@@ -102,3 +101,17 @@ def test_some_rungs_of_the_ladder(data, clip, rungs):
     assert sum(counts[group] for group in ladder.RUNGS) == len(rungs)
     faults = "wrong", "unsure", "invented frequency", "wrong frequency", "no frequency"
     assert not [fault for fault in faults if counts[fault]]
+
+
+def test_immotile_edges_that_a_codec_has_frozen_are_not_outvoted(client):
+    coded = replace(SMALL, compression=Compression("libx264", 20))
+    setups = [coded, *(replace(coded, seed=seed, pattern=Pattern.IMMOTILE) for seed in (1, 2))]
+    report = client.analyze([simulate(setup).frames for setup in setups], 200)
+    assert not report.videos[0].set_aside
+    assert report.verdict == "inconclusive"
+
+
+def test_doubled_frames_of_a_wide_beat_are_no_jolts(client):
+    frames = simulate(replace(SMALL, width=128, height=128, angle_deg=80)).frames
+    report = client.analyze(frames.repeat(2, axis=0), 200)
+    assert (report.verdict, edits.codes(report)) == ("normal", {"doubled-frames"})

@@ -15,7 +15,9 @@ KINDS = {
 }
 
 
-def judged(videos, *, cbf_hz=10, immotile=0, widest_deg=40, preset="default", **conditions):
+def judged(
+    videos, *, cbf_hz=10, immotile=0, angle_deg=60, widest_deg=40, preset="default", **conditions
+):
     """Each word is a video and each letter a region. A video in capitals is set aside."""
     report = Report(conditions=conditions, provenance={"bundle": {"preset": preset}})
     for word in videos.split():
@@ -28,7 +30,10 @@ def judged(videos, *, cbf_hz=10, immotile=0, widest_deg=40, preset="default", **
             set_aside=word.isupper(),
             view="top" if "O" in word else "side",
             findings=[{"code": "no-visible-cilia"}] * ("S" in word),
-            measures={"intervals": {"beat_angle_deg": {"high": widest_deg}}},
+            measures={
+                "beat_angle_deg": angle_deg,
+                "intervals": {"beat_angle_deg": {"high": widest_deg}},
+            },
         )
     conclude(report, Bundle.load().calibration.vote)
     return report
@@ -95,6 +100,20 @@ def test_abnormal_edges_are_named_and_so_is_the_lack_of_a_top_view():
     assert "Abnormal: aan." in reasons
     assert "Circling was not looked for" in reasons
     assert "not looked for" not in " ".join(judged("n NO").reasons)
+
+
+def test_unclear_edges_that_are_more_likely_stiff_are_not_outvoted():
+    assert judged("n ?", angle_deg=50).verdict == "normal"
+    assert judged("n ?", angle_deg=32).verdict == "inconclusive"
+
+
+def test_edges_outside_the_range_are_named_though_their_median_is_within():
+    report = Report(conditions={"temperature_c": 37})
+    for name, cbf_hz in ("slow", 4.8), ("fast", 12):
+        report.videos.add(name=name, regions=[KINDS["n"]], cbf_hz=cbf_hz)
+    conclude(report, Bundle.load().calibration.vote)
+    assert report.verdict == "inconclusive"
+    assert "slow at 4.8 Hz" in " ".join(report.reasons)
 
 
 def test_a_thin_sample_is_named():

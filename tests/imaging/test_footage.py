@@ -92,3 +92,20 @@ def test_a_codec_leaves_marks_that_a_camera_does_not():
     assert held_share(frames).max() == 0
     assert held_share(coded).mean() > 0.7
     assert max(blockiness(frames[0]), blockiness(enlarged)) < 0.2 < 0.6 < blockiness(coded[-1])
+
+
+@pytest.mark.parametrize("gain", [0, 0.1, 2.2])
+@pytest.mark.parametrize(("spoilt", "count"), [(110, 200), (300, 700)])
+def test_a_long_bad_start_is_passed_over(gain, spoilt, count):
+    frames = filmed(count)
+    frames[:spoilt] = edits.with_noise(gain * np.float32(frames[:spoilt]), sd=1)
+    numbers = footage_of(frames).frames.numbers
+    assert (numbers[0] >= spoilt, len(numbers)) == (True, min(200, count - spoilt))
+
+
+def test_repeats_that_stand_in_for_lost_frames_leave_the_time_true():
+    frames = edits.with_noise(edits.drifting(edits.frozen(np.float32(PICTURE), 160), 30), sd=0.3)
+    frames[3::4] = frames[2::4]
+    assert footage_of(frames).fps == pytest.approx(75, rel=0.01)
+    converted = np.delete(frames, np.s_[3::4], 0)
+    assert footage_of(converted[np.arange(160) * 3 // 4]).fps == 100

@@ -7,14 +7,14 @@ from cilia_imaging.stills import CiliumLength
 
 
 def test_a_pixel_size_and_the_image_weigh_by_their_precision():
-    # 0.15 µm a pixel says 40 px. Both are sure to 10%, so the result is their geometric mean.
-    both = with_pixel_size(CiliumLength(36, 0.1), 0.15)
-    assert (both.px, both.log_sd) == pytest.approx(((36 * 40) ** 0.5, 0.1 / 2**0.5))
+    # 0.15 µm a pixel says 40 px. Both are sure to 12%, so the result is their geometric mean.
+    both = with_pixel_size(CiliumLength(36, 0.12), 0.15)
+    assert (both.px, both.log_sd) == pytest.approx(((36 * 40) ** 0.5, 0.12 / 2**0.5))
     assert with_pixel_size(CiliumLength(20, 1), 0.15).px == pytest.approx(40, rel=0.01)
 
 
-def test_the_pixel_size_of_another_objective_is_not_used():
-    assert with_pixel_size(CiliumLength(36, 0.1), 0.5) is None
+def test_the_pixel_size_of_another_binning_is_not_used():
+    assert with_pixel_size(CiliumLength(40, 0.15), 0.3) is None
 
 
 def pooled(areas):

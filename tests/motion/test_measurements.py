@@ -130,3 +130,8 @@ def test_noise_does_not_enlarge_a_small_stroke(noise_sd):
     graph = load_graph(Bundle.load(), "flow", Device.CPU)
     found = describe(swaying(1, noise_sd), graph, Preset.DEFAULT)
     assert found.stroke.amplitude == pytest.approx(2 / 20, rel=0.2)
+
+
+@pytest.mark.parametrize("cbf_hz", [1.2, 1.5])
+def test_a_beat_below_the_range_is_not_reported_at_its_harmonic(cbf_hz):
+    assert find_rhythm(traces(cbf_hz, [1, 0.6]), 200).cbf_hz == pytest.approx(cbf_hz, abs=0.1)

@@ -298,7 +298,7 @@ class VideoResult(_message.Message):
     set_aside: _builtins.bool
     """Whether a finding keeps this video out of the vote."""
     cilia_fraction: _builtins.float
-    """The share of the frame that the cilia mask covers."""
+    """The share of the frame that the cilia mask covers. Absent where nothing was measured."""
     cilium_length_px: _builtins.float
     """The length of a cilium, from the image and any pixel size. Absent where it is unknown."""
     sha256: _builtins.str
@@ -350,7 +350,7 @@ class VideoResult(_message.Message):
         regions: _abc.Iterable[Global___Region] | None = ...,
         findings: _abc.Iterable[Global___Finding] | None = ...,
         set_aside: _builtins.bool = ...,
-        cilia_fraction: _builtins.float = ...,
+        cilia_fraction: _builtins.float | None = ...,
         cilium_length_px: _builtins.float | None = ...,
         sha256: _builtins.str = ...,
         regions_chosen: _builtins.bool = ...,
@@ -359,12 +359,14 @@ class VideoResult(_message.Message):
         frequency_groups: _abc.Iterable[Global___FrequencyGroup] | None = ...,
         field: _field_pb2.Field | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_cbf_hz", b"_cbf_hz", "_cilium_length_px", b"_cilium_length_px", "_immotile_fraction", b"_immotile_fraction", "_pixel_size_um", b"_pixel_size_um", "cbf_hz", b"cbf_hz", "cilium_length_px", b"cilium_length_px", "field", b"field", "immotile_fraction", b"immotile_fraction", "measures", b"measures", "pixel_size_um", b"pixel_size_um"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_cbf_hz", b"_cbf_hz", "_cilia_fraction", b"_cilia_fraction", "_cilium_length_px", b"_cilium_length_px", "_immotile_fraction", b"_immotile_fraction", "_pixel_size_um", b"_pixel_size_um", "cbf_hz", b"cbf_hz", "cilia_fraction", b"cilia_fraction", "cilium_length_px", b"cilium_length_px", "field", b"field", "immotile_fraction", b"immotile_fraction", "measures", b"measures", "pixel_size_um", b"pixel_size_um"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cbf_hz", b"_cbf_hz", "_cilium_length_px", b"_cilium_length_px", "_immotile_fraction", b"_immotile_fraction", "_pixel_size_um", b"_pixel_size_um", "cbf_hz", b"cbf_hz", "cilia_fraction", b"cilia_fraction", "cilium_length_px", b"cilium_length_px", "field", b"field", "findings", b"findings", "first_frame", b"first_frame", "fps", b"fps", "fps_source", b"fps_source", "frames", b"frames", "frequency_groups", b"frequency_groups", "height", b"height", "immotile_fraction", b"immotile_fraction", "last_frame", b"last_frame", "measures", b"measures", "name", b"name", "pattern", b"pattern", "pixel_size_um", b"pixel_size_um", "region_edits", b"region_edits", "regions", b"regions", "regions_chosen", b"regions_chosen", "set_aside", b"set_aside", "sha256", b"sha256", "view", b"view", "width", b"width"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cbf_hz", b"_cbf_hz", "_cilia_fraction", b"_cilia_fraction", "_cilium_length_px", b"_cilium_length_px", "_immotile_fraction", b"_immotile_fraction", "_pixel_size_um", b"_pixel_size_um", "cbf_hz", b"cbf_hz", "cilia_fraction", b"cilia_fraction", "cilium_length_px", b"cilium_length_px", "field", b"field", "findings", b"findings", "first_frame", b"first_frame", "fps", b"fps", "fps_source", b"fps_source", "frames", b"frames", "frequency_groups", b"frequency_groups", "height", b"height", "immotile_fraction", b"immotile_fraction", "last_frame", b"last_frame", "measures", b"measures", "name", b"name", "pattern", b"pattern", "pixel_size_um", b"pixel_size_um", "region_edits", b"region_edits", "regions", b"regions", "regions_chosen", b"regions_chosen", "set_aside", b"set_aside", "sha256", b"sha256", "view", b"view", "width", b"width"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__cbf_hz: _TypeAlias = _typing.Literal["cbf_hz"]  # noqa: Y015
     _WhichOneofArgType__cbf_hz: _TypeAlias = _typing.Literal["_cbf_hz", b"_cbf_hz"]  # noqa: Y015
+    _WhichOneofReturnType__cilia_fraction: _TypeAlias = _typing.Literal["cilia_fraction"]  # noqa: Y015
+    _WhichOneofArgType__cilia_fraction: _TypeAlias = _typing.Literal["_cilia_fraction", b"_cilia_fraction"]  # noqa: Y015
     _WhichOneofReturnType__cilium_length_px: _TypeAlias = _typing.Literal["cilium_length_px"]  # noqa: Y015
     _WhichOneofArgType__cilium_length_px: _TypeAlias = _typing.Literal["_cilium_length_px", b"_cilium_length_px"]  # noqa: Y015
     _WhichOneofReturnType__immotile_fraction: _TypeAlias = _typing.Literal["immotile_fraction"]  # noqa: Y015
@@ -373,6 +375,8 @@ class VideoResult(_message.Message):
     _WhichOneofArgType__pixel_size_um: _TypeAlias = _typing.Literal["_pixel_size_um", b"_pixel_size_um"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__cbf_hz) -> _WhichOneofReturnType__cbf_hz | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__cilia_fraction) -> _WhichOneofReturnType__cilia_fraction | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__cilium_length_px) -> _WhichOneofReturnType__cilium_length_px | None: ...
     @_typing.overload

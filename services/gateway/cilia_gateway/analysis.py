@@ -54,7 +54,7 @@ class VideoAnalysis:
     regions_chosen: bool
     regions: tuple[MeasuredRegion, ...] = ()
     view: View | None = None
-    cilia_fraction: float = 0.0
+    cilia_fraction: float | None = None
     length: CiliumLength | None = None
     held_share: float = 0.0
     """How often a codec has merely copied a block from the frame before."""

@@ -26,10 +26,11 @@ from cilia_core.vocabulary import Sample
 from cilia_gateway.analysis import VideoAnalysis
 from cilia_gateway.field import measure_source
 from cilia_gateway.report import build_report
-from cilia_gateway.revision import DUPLICATE, revised_report
+from cilia_gateway.revision import revised_report
 from cilia_gateway.stages import Crew, analyse_video
 from cilia_gateway.top_view import may_be_from_above, with_field
 from cilia_gateway.workers import MotionAnalyzer, Segmenter
+from cilia_imaging.quality import DUPLICATE
 from cilia_imaging.rois import check_rois
 
 

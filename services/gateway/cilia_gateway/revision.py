@@ -9,9 +9,8 @@ from cilia_core.model.calibration import VoteRule
 from cilia_core.vocabulary import BeatPattern, Label, Prevents, Use
 from cilia_gateway.summary import summarise_video
 from cilia_gateway.verdict import conclude
-from cilia_imaging.quality import finding
+from cilia_imaging.quality import DUPLICATE, finding
 
-DUPLICATE = finding("duplicate", "It is a copy of an earlier video.", Prevents.ANYTHING)
 _KEPT = "format_version", "patient", "conditions", "provenance", "timings_s", "ignored"
 """The fields of a Report, beside its videos, that do not follow from the vote."""
 
@@ -29,8 +28,9 @@ def revised_report(request: ConcludeRequest, rule: VoteRule) -> Report:
             notes.append(f"A reader excluded {video.name}: {review.reason}")
             continue
         heeded.append(video)
-        if video.regions != original.regions or video.set_aside != original.set_aside:
-            notes += [f"A reader changed how {video.name} votes."] * (index not in request.copies)
+        changed = video.regions != original.regions or video.set_aside != original.set_aside
+        if changed and index not in request.copies:
+            notes.append(f"A reader changed how {video.name} votes.")
 
     # An excluded video does not even raise doubts, as one that was set aside may.
     report = Report(videos=heeded, **{name: getattr(request.report, name) for name in _KEPT})

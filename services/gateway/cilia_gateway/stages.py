@@ -138,9 +138,11 @@ def _check_results(
     """From the result and the area of each region that was found."""
     if not results:
         return []
-    in_profile = scene.view is View.SIDE  # clips of a top view have no scale to be judged by
-    findings = list(quality.check_clarity(mean_traits(results), limits)) if in_profile else []
-    still = fmean(*zip(*((r.region.immotile_fraction, area) for r, area in results), strict=True))
+    findings = list(quality.check_clarity(mean_traits(results), scene.view, limits))
+    regions, areas_px = zip(*((result.region, area) for result, area in results), strict=True)
+    still: float | None = fmean([region.immotile_fraction for region in regions], areas_px)
+    if not any(r.HasField("cbf_hz") or r.HasField("immotile_fraction") for r in regions):
+        still = None
     return [*findings, *quality.check_stillness(still, [*earlier, *findings], scene, limits)]
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from cilia.v1.report_pb2 import FrequencyGroup, Interval, Region, Report, VideoResult
 from cilia_core.measures import MEASURES, Pooling, Result
-from cilia_core.model.calibration import Calibration
+from cilia_core.model.calibration import Calibration, VoteRule
 from cilia_core.vocabulary import BeatPattern, Label, Preset
 from cilia_gateway.analysis import MeasuredClip, VideoAnalysis
 from cilia_gateway.angle import Angle, AngleInputs, estimate_angle
@@ -18,6 +18,10 @@ from cilia_imaging.quality import finding, sets_aside
 from cilia_imaging.scale import CILIUM_LENGTH_UM
 from cilia_imaging.spectra import frequency_groups, spread_hz
 
+Shares = dict[Label, float]
+"""The share of the analysed cilia under each label."""
+
+UNCERTAIN_STROKE = "uncertain-stroke"
 _REMEDIES = {
     "base": "Have an expert look at it.",
     "few_cilia": "A longer edge would narrow that.",
@@ -50,7 +54,7 @@ def video_result(analysis: VideoAnalysis, calibration: Calibration, preset: str)
     calibrated = result.pixel_size_um and all(f.code != "pixel-size" for f in analysis.findings)
     length_um = length.px * result.pixel_size_um if length and calibrated else None
     for measured in analysis.regions:
-        region = _region(measured.clips)
+        region = _region(measured.clips, calibration.vote)
         region.box.CopyFrom(measured.box)
         if length_um and region.measures.HasField("wavelength"):
             region.measures.wavelength_um = region.measures.wavelength * length_um
@@ -77,10 +81,7 @@ def video_result(analysis: VideoAnalysis, calibration: Calibration, preset: str)
 def summarise_video(video: VideoResult) -> None:
     """Each region weighs by its area."""
     _pool(video, video.regions, [region.area_px for region in video.regions])
-    shares = label_shares(video)
-    video.measures.ClearField("dyskinetic_fraction")
-    if decided := shares[Label.NORMAL] + shares[Label.ABNORMAL]:
-        video.measures.dyskinetic_fraction = shares[Label.ABNORMAL] / decided
+    _set_dyskinetic(video, label_shares(video))
 
 
 def summarise_patient(report: Report) -> None:
@@ -89,28 +90,49 @@ def summarise_patient(report: Report) -> None:
     report.pattern = BeatPattern.UNDETERMINED
     if voting:
         _pool(report, voting, [1] * len(voting))
-        normal, abnormal, _ = patient_shares(report)
-        if normal + abnormal:
-            report.measures.dyskinetic_fraction = abnormal / (normal + abnormal)
+        _set_dyskinetic(report, patient_shares(report))
     if rates_hz := [video.cbf_hz for video in voting or report.videos if video.HasField("cbf_hz")]:
         report.cbf_hz = median(rates_hz)
 
 
-def patient_shares(report: Report) -> list[float]:
-    """The normal, the abnormal and the uncertain share of the videos that count."""
+def patient_shares(report: Report) -> Shares:
+    """The mean of the videos that count."""
     shares = [label_shares(video) for video in report.videos if not video.set_aside]
-    return [fmean(video[label] for video in shares) for label in Label]
+    return {label: fmean(video[label] for video in shares) for label in Label}
 
 
-def label_shares(video: VideoResult) -> dict[Label, float]:
-    """The share of a video's analysed cilia, by area, under each label."""
-    total = sum(region.area_px for region in video.regions)
-    return {
-        label: sum(r.area_px for r in video.regions if r.label == label) / total for label in Label
-    }
+def label_shares(video: VideoResult) -> Shares:
+    return _shares((region.label, region.area_px) for region in video.regions)
 
 
-def _region(clips: Sequence[MeasuredClip]) -> Region:
+def outcome(shares: Shares, rule: VoteRule) -> Label:
+    """What a vote comes to, among the clips of a box or the videos of a patient."""
+    if shares[Label.UNCERTAIN] > rule.max_uncertain * sum(shares.values()):
+        return Label.UNCERTAIN
+    dyskinetic = _dyskinetic(shares) or 0
+    if dyskinetic >= rule.min_abnormal_dyskinetic:
+        return Label.ABNORMAL
+    return Label.NORMAL if dyskinetic <= rule.max_normal_dyskinetic else Label.UNCERTAIN
+
+
+def _shares(labelled_areas: Iterable[tuple[str, int]]) -> Shares:
+    pairs = list(labelled_areas)
+    total = sum(area for _, area in pairs)
+    return {label: sum(area for own, area in pairs if own == label) / total for label in Label}
+
+
+def _dyskinetic(shares: Shares) -> float | None:
+    decided = shares[Label.NORMAL] + shares[Label.ABNORMAL]
+    return shares[Label.ABNORMAL] / decided if decided else None
+
+
+def _set_dyskinetic(result: Report | VideoResult, shares: Shares) -> None:
+    result.measures.ClearField("dyskinetic_fraction")
+    if (share := _dyskinetic(shares)) is not None:
+        result.measures.dyskinetic_fraction = share
+
+
+def _region(clips: Sequence[MeasuredClip], rule: VoteRule) -> Region:
     areas_px, parts = [clip.area_px for clip in clips], [clip.result.region for clip in clips]
     region = Region(area_px=sum(areas_px), label=Label.UNCERTAIN, pattern=BeatPattern.UNDETERMINED)
     if len(parts) == 1:
@@ -118,9 +140,8 @@ def _region(clips: Sequence[MeasuredClip]) -> Region:
     elif parts:
         _pool(region, parts, areas_px)
         _pool_frequency(region, clips)
-        region.label = (
-            _majority(zip((part.label for part in parts), areas_px, strict=True)) or Label.UNCERTAIN
-        )
+        labels = [c.result.region.label if c.in_profile else Label.UNCERTAIN for c in clips]
+        region.label = outcome(_shares(zip(labels, areas_px, strict=True)), rule)
         for name in {name for part in parts for name in part.scores}:
             region.scores[name] = fmean(part.scores[name] for part in parts if part.scores)
     return region
@@ -159,7 +180,7 @@ def _doubt_labels(result: VideoResult, angle: Angle, stiff_up_to_deg: float) -> 
         f"The sweep lies between {angle.low_deg:.0f}° and {angle.high_deg:.0f}°, so a stiff beat "
         f"cannot be ruled out. {_REMEDIES[angle.worst_flaw]}"
     )
-    result.findings.append(finding("uncertain-stroke", message))
+    result.findings.append(finding(UNCERTAIN_STROKE, message))
 
 
 def _pool(whole: Result, parts: Iterable[Region | VideoResult], weights: Sequence[int]) -> None:

@@ -35,6 +35,8 @@ def with_field(
         if whole.field.active_fraction < limits.min_carpet_share:
             return analysis
         findings = tuple(TOP_VIEW if found == TOO_FEW_CILIA else found for found in findings)
+    if whole.field.HasField("cbf_hz"):
+        findings = tuple(found for found in findings if found.code != "nothing-beats")
     workers = (*analysis.workers, *whole.workers)
     if analysis.evidence:
         analysis = replace(analysis, evidence=(*analysis.evidence, Evidence(field=whole.maps)))

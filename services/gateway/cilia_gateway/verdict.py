@@ -13,9 +13,14 @@ import numpy as np
 from cilia.v1.report_pb2 import Conditions, Interval, Report, VideoResult
 from cilia_core.model.calibration import VoteRule
 from cilia_core.vocabulary import BeatPattern, Label, Preset, Sample, Verdict, View
-from cilia_gateway.summary import label_shares, patient_shares, summarise_patient
-
-_STILL_FINDINGS = "nothing-beats", "no-visible-cilia"
+from cilia_gateway.summary import (
+    UNCERTAIN_STROKE,
+    label_shares,
+    outcome,
+    patient_shares,
+    summarise_patient,
+)
+from cilia_imaging.quality import may_hide_stillness
 
 
 def conclude(report: Report, rule: VoteRule) -> None:
@@ -23,62 +28,86 @@ def conclude(report: Report, rule: VoteRule) -> None:
     summarise_patient(report)
     report.normal_range_hz.CopyFrom(_normal_range(report.conditions, rule))
     voting = [video for video in report.videos if not video.set_aside]
-    if voting and report.provenance.bundle.preset == Preset.PAPER:
+    circling = list(_circling(report, rule))
+    if not voting:
+        verdict = Verdict.INCONCLUSIVE if circling else Verdict.INSUFFICIENT
+        reasons = ["No video shows the stroke well enough to judge."]
+    elif report.provenance.bundle.preset == Preset.PAPER:
         verdict, reasons = _plain_vote(voting)
     else:
         verdict, reasons = _vote(report, voting, rule)
+        if circling and verdict is Verdict.NORMAL:
+            verdict = Verdict.INCONCLUSIVE
     report.verdict = verdict
-    report.reasons.extend([*reasons, *_notes(report, verdict, voting, rule)])
+    reasons += [*circling, *_unusual_frequencies(report), *_notes(report, verdict, voting, rule)]
+    report.reasons.extend(reasons)
 
 
 def _vote(
     report: Report, voting: Sequence[VideoResult], rule: VoteRule
 ) -> tuple[Verdict, list[str]]:
-    circling = list(_circling(report, rule))
-    remarks = [*circling, *_unusual_frequency(report)]
-    if not voting:
-        unjudged = "No video shows the stroke well enough to judge."
-        return Verdict.INCONCLUSIVE if circling else Verdict.INSUFFICIENT, [unjudged, *remarks]
-
-    normal, abnormal, uncertain = patient_shares(report)
+    shares = patient_shares(report)
+    normal, abnormal, uncertain = shares.values()
     tally = f"Of the cilia analysed, {normal:.0%} beat normally and {abnormal:.0%} do not"
-    tally += f"; {uncertain:.0%} are unclear." if uncertain else "."
-    dyskinetic = report.measures.dyskinetic_fraction
+    reasons = [tally + (f"; {uncertain:.0%} are unclear." if uncertain else ".")]
+    if report.immotile_fraction > rule.max_immotile_in_patient:
+        reasons.append(f"{report.immotile_fraction:.0%} are immotile, too many for health.")
+    match outcome(shares, rule):
+        case Label.NORMAL:
+            doubts = list(_against_normal(report, voting, rule))
+            usual = report.normal_range_hz
+            healthy = usual.low <= report.cbf_hz <= usual.high and not doubts
+            healthy &= report.immotile_fraction <= rule.max_immotile_in_patient
+            return Verdict.NORMAL if healthy else Verdict.INCONCLUSIVE, reasons + doubts
+        case Label.ABNORMAL:
+            doubts = list(_against_abnormal(report, voting, rule))
+            return Verdict.INCONCLUSIVE if doubts else Verdict.ABNORMAL, reasons + doubts
     if uncertain > rule.max_uncertain:
-        verdict, doubts = Verdict.INCONCLUSIVE, ["Most are borderline or unfamiliar to the model."]
-    elif dyskinetic >= rule.min_abnormal_dyskinetic:
-        verdict, doubts = Verdict.ABNORMAL, list(_against_abnormal(voting, rule))
-    elif dyskinetic > rule.max_normal_dyskinetic:
-        verdict, doubts = Verdict.INCONCLUSIVE, ["That is too mixed to call either way."]
-    else:
-        verdict, doubts = Verdict.NORMAL, list(_against_normal(report, voting, rule))
-    if doubts or (remarks and verdict is Verdict.NORMAL):
-        verdict = Verdict.INCONCLUSIVE
-    return verdict, [tally, *_immotile(report, rule), *doubts, *remarks]
+        return Verdict.INCONCLUSIVE, [*reasons, "Most are borderline or unfamiliar to the model."]
+    return Verdict.INCONCLUSIVE, [*reasons, "That is too mixed to call either way."]
 
 
-def _against_abnormal(voting: Sequence[VideoResult], rule: VoteRule) -> Iterator[str]:
-    """Cilia that do not beat sweep no angle."""
+def _against_abnormal(
+    report: Report, voting: Sequence[VideoResult], rule: VoteRule
+) -> Iterator[str]:
+    """Whether the sweep could be a healthy one, or the cilia in doubt would turn the vote."""
     widest_deg = fmean(
         video.measures.intervals.get("beat_angle_deg", Interval()).high * _beating_share(video)
         for video in voting
     )
     if widest_deg >= rule.healthy_from_deg:
         yield f"But the sweep could be as wide as {widest_deg:.0f}°, which is healthy."
+    doubted = [v for v in voting if any(f.code == UNCERTAIN_STROKE for f in v.findings)]
+    if not _stands(report, Label.ABNORMAL, _unclear_votes(doubted), rule):
+        yield f"But some of the cilia in {_names(doubted)} may beat normally."
 
 
 def _against_normal(report: Report, voting: Sequence[VideoResult], rule: VoteRule) -> Iterator[str]:
-    if report.immotile_fraction > rule.max_immotile_in_patient:
-        yield "That is too many for a normal verdict."
-    still = [v for v in report.videos if any(f.code in _STILL_FINDINGS for f in v.findings)]
-    normal, abnormal, _ = (len(voting) * share for share in patient_shares(report))
-    if abnormal + len(still) > rule.max_normal_dyskinetic * (normal + abnormal + len(still)):
-        yield f"But nothing beats in {_names(still)}, where the cilia may be immotile."
+    """Whether the videos that may be ill would turn the vote, were they counted as abnormal."""
+    still = [v for v in report.videos if v.set_aside and may_hide_stillness(v.findings)]
+    middle_deg = (rule.stiff_up_to_deg + rule.healthy_from_deg) / 2
+    stiff = [
+        v for v in voting if 0 < v.measures.beat_angle_deg < middle_deg and _unclear_votes([v])
+    ]
+    if not _stands(report, Label.NORMAL, len(still) + _unclear_votes(stiff), rule):
+        if still:
+            yield f"But no beat was seen in {_names(still)}, where the cilia may be immotile."
+        if stiff:
+            yield f"But the beat in {_names(stiff)} is more likely stiff than healthy."
+    if len(_off_range(report)) > rule.max_normal_dyskinetic * len(voting):
+        yield "But too many edges beat at an unusual rate."
 
 
-def _immotile(report: Report, rule: VoteRule) -> Iterator[str]:
-    if report.immotile_fraction > rule.max_immotile_in_patient:
-        yield f"{report.immotile_fraction:.0%} are immotile."
+def _stands(report: Report, label: Label, votes_against: float, rule: VoteRule) -> bool:
+    """Whether an outcome would hold, had so many more videos voted for its opposite."""
+    shares = patient_shares(report) | {Label.UNCERTAIN: 0}
+    opposite = Label.ABNORMAL if label is Label.NORMAL else Label.NORMAL
+    shares[opposite] += votes_against / sum(not video.set_aside for video in report.videos)
+    return outcome(shares, rule) is label
+
+
+def _unclear_votes(videos: Sequence[VideoResult]) -> float:
+    return sum(label_shares(video)[Label.UNCERTAIN] for video in videos)
 
 
 def _circling(report: Report, rule: VoteRule) -> Iterator[str]:
@@ -111,10 +140,21 @@ def _normal_range(conditions: Conditions, rule: VoteRule) -> Interval:
     return Interval(low=low, high=high)
 
 
-def _unusual_frequency(report: Report) -> Iterator[str]:
+def _off_range(report: Report) -> list[VideoResult]:
+    """The videos that count and beat outside the normal range."""
     usual = report.normal_range_hz
+    beating = (v for v in report.videos if v.HasField("cbf_hz") and not v.set_aside)
+    return [video for video in beating if not usual.low <= video.cbf_hz <= usual.high]
+
+
+def _unusual_frequencies(report: Report) -> Iterator[str]:
+    usual = report.normal_range_hz
+    outside = f"outside the normal {usual.low:g} to {usual.high:g} Hz"
     if report.HasField("cbf_hz") and not usual.low <= report.cbf_hz <= usual.high:
-        yield f"{report.cbf_hz:.1f} Hz is outside the normal {usual.low:g} to {usual.high:g} Hz."
+        yield f"{report.cbf_hz:.1f} Hz is {outside}."
+    elif videos := _off_range(report):
+        rates = ", ".join(f"{video.name} at {video.cbf_hz:.1f} Hz" for video in videos)
+        yield f"Some edges are {outside}: {rates}."
 
 
 def _plain_vote(voting: Sequence[VideoResult]) -> tuple[Verdict, list[str]]:
@@ -133,8 +173,11 @@ def _notes(
     conditions = report.conditions
     if len(report.videos) > 1:
         immotile = [video for video in voting if video.pattern == BeatPattern.IMMOTILE]
-        ill = [v for v in voting if label_shares(v)[Label.ABNORMAL] > 0.5 and v not in immotile]
-        for what, videos in ("Immotile", immotile), ("Abnormal", ill):
+        ill, unclear = (
+            [v for v in voting if label_shares(v)[label] > 0.5 and v not in immotile]
+            for label in (Label.ABNORMAL, Label.UNCERTAIN)
+        )
+        for what, videos in ("Immotile", immotile), ("Abnormal", ill), ("Unclear", unclear):
             if videos:
                 yield f"{what}: {_names(videos)}."
     for video in report.videos:

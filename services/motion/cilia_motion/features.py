@@ -48,7 +48,8 @@ _FRAMES_FOR_FOCUS = 48
 _LEAST_STROKE = 0.02
 """In cilium lengths: a sweep of about 2°. Resampling a still picture moves it by less."""
 _LEAST_HEALTHY_STROKE = 0.3
-"""Rocking is weighed against at least this stroke, since it cannot make a smaller one normal."""
+"""Rocking is taken as a share of the stroke, or of this if the stroke is smaller. A slight rocking
+would otherwise set aside every stiff beat, which it cannot have made look healthy."""
 _REFERENCE_HZ = 10
 """The default preset replays every beat at this frequency: frequency alone decides nothing."""
 

@@ -18,9 +18,8 @@ def label_region(
     stroke, cbf_hz = description.stroke, description.rhythm.cbf_hz
     if score is None or stroke is None or cbf_hz is None:
         return Label.UNCERTAIN
-    if rule.normal_below_score < score < rule.abnormal_above_score and (
-        score < 0 or stroke.amplitude > rule.tiny_stroke
-    ):
+    plainly_stiff = score >= 0 and stroke.amplitude <= rule.tiny_stroke
+    if rule.normal_below_score < score < rule.abnormal_above_score and not plainly_stiff:
         return Label.UNCERTAIN
     if description.duration_s * cbf_hz < rule.min_beats:
         return Label.UNCERTAIN
@@ -28,9 +27,7 @@ def label_region(
         partly_still = (description.immotile_fraction or 0) > rule.max_immotile_in_region
         return Label.UNCERTAIN if partly_still else Label.NORMAL
     undersampled = description.fps < rule.min_frames_per_beat * cbf_hz
-    return (
-        Label.UNCERTAIN if undersampled and stroke.amplitude > rule.tiny_stroke else Label.ABNORMAL
-    )
+    return Label.UNCERTAIN if undersampled and not plainly_stiff else Label.ABNORMAL
 
 
 def name_pattern(description: Description, label: Label, rule: LabelRule) -> BeatPattern:
