@@ -10,25 +10,32 @@ from cilia_core.video import Video
 from cilia_core.video.sources import Source
 from cilia_core.vocabulary import Device
 from cilia_imaging.footage import read_footage
-from cilia_imaging.stills import Still, fringe_width_px
+from cilia_imaging.stills import Still, fringe_width_px, motion_map
 from cilia_imaging.survey import survey
-from cilia_segmenter.segmenter import LocalSegmenter
+from cilia_segmenter.looks import Look
+from cilia_segmenter.segmenter import LocalSegmenter, SegmenterParameters, find_cilia
 from cilia_segmenter.tiles import run_tiled
+from cilia_segmenter.vote import vote
 from cilia_training.simulator.beats import Pattern
 from cilia_training.simulator.recording import Setup, simulate
 
 
 @pytest.fixture(scope="module")
-def segment():
+def find():
     segmenter = LocalSegmenter(Bundle.load(), Device.CPU)
 
-    def segment(frames):
+    def find(frames):
         frames = np.ascontiguousarray(frames)
         count, height, width = frames.shape
         video = Video(width, height, count, 300, None, range(count), lambda at: iter(frames[at]))
-        return segmenter.segment(survey(read_footage(Source("", ()), video)).still)[0].mask
+        return segmenter.segment(survey(read_footage(Source("", ()), video)).still)[0]
 
-    return segment
+    return find
+
+
+@pytest.fixture(scope="module")
+def segment(find):
+    return lambda frames: find(frames).mask
 
 
 @pytest.fixture(scope="module")
@@ -73,10 +80,68 @@ def test_the_mask_survives_rotation_low_contrast_and_magnification(segment, brus
 
 @pytest.mark.parametrize("length_px", [14, 30, 75])
 @pytest.mark.parametrize("pattern", [Pattern.NORMAL, Pattern.IMMOTILE])
-def test_simulated_cilia_are_found_at_any_magnification(segment, pattern, length_px):
+def test_simulated_cilia_are_found_and_measured_at_any_magnification(find, pattern, length_px):
     side = 8 * length_px
     made = simulate(Setup(9001, pattern, frames=30, width=side, height=side, length_px=length_px))
-    assert edits.iou(segment(made.frames), made.cilia) > 0.6
+    found = find(made.frames)
+    assert edits.iou(found.mask, made.cilia) > 0.6
+    assert found.length.px == pytest.approx(length_px, rel=0.2)
+
+
+def test_the_length_agrees_with_a_scale_bar(find, brushing):
+    """The published copy of this video has a bar that makes 6 µm 71 of its pixels."""
+    assert find(brushing).length.px == pytest.approx(71, rel=0.15)
+
+
+@pytest.mark.parametrize(
+    ("change", "factor", "tolerance"),
+    [
+        (lambda frames: 255 - frames, 1, 0.1),
+        (lambda frames: edits.with_noise(edits.faint(frames)), 1, 0.1),
+        (lambda frames: edits.resized(frames, 0.5), 0.5, 0.1),
+        (lambda frames: edits.resized(frames, 2), 2, 0.1),
+        (lambda frames: edits.blurred(frames, 2.4), 1, 0.2),
+    ],
+    ids=["inverted", "faint", "halved", "doubled", "blurred"],
+)
+def test_the_length_follows_the_magnification_and_not_the_quality(
+    find, data, change, factor, tolerance
+):
+    frames = edits.load(data / "videos" / "biopsy-a")
+    expected_px = factor * find(frames).length.px
+    assert find(change(frames)).length.px == pytest.approx(expected_px, rel=tolerance)
+
+
+def test_in_phase_contrast_the_halo_stays_out_of_the_mask(segment, data):
+    """The cell lies in the middle of the frame, with cilia on its top alone."""
+    mask = segment(edits.load(data / "videos" / "phase-cell.mp4")[:15])
+    middle = len(mask) // 2
+    assert mask[:middle].mean() > 0.05
+    assert mask[middle:].sum() < 0.05 * mask.sum()
+
+
+def test_a_carpet_is_marked_without_its_clock_and_has_no_length(find, data):
+    found = find(edits.load(data / "videos" / "culture-top-view.mp4")[:90])
+    assert found.mask.mean() > 0.7
+    assert found.mask[15:42, 15:285].mean() < 0.1
+    assert found.length is None
+
+
+@pytest.mark.parametrize("multiscale", [False, True])
+def test_a_graph_with_no_length_output_still_gives_a_mask(healthy, multiscale):
+    graph = load_graph(Bundle.load(), "segmenter", Device.CPU).giving("cilia")
+    still = Still(healthy.frames[0], motion_map(healthy.frames.var(axis=0)))
+    found = find_cilia(graph, still, SegmenterParameters(0.9, 0.3, multiscale))
+    assert edits.iou(found.mask, healthy.cilia) > 0.6
+    assert found.length is None
+
+
+def test_one_look_can_veto_a_piece_but_not_the_whole_field():
+    both, left = np.zeros((2, 40, 100), np.float32)
+    both[:, :30] = both[:, 70:] = left[:, :30] = 1
+    kept = vote([Look(1, both)] * 3 + [Look(1, left)], 0.4) > 0.4
+    assert (kept[:, :28].all(), kept[:, 50:].any()) == (True, False)
+    assert (vote([Look(1, 1 + 0 * both)] * 3 + [Look(1, 0 * both)], 0.4) > 0.4).all()
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (17, 33), (98, 65)])

@@ -16,6 +16,7 @@ from cilia_training.segmenter import fit
 from cilia_training.segmenter.gabor import BANK, Gabor
 from cilia_training.segmenter.index import read_index
 from cilia_training.segmenter.metrics import five_metrics
+from cilia_training.segmenter.mosaic import as_mosaic
 from cilia_training.segmenter.networks import GaborChannel, ThesisUNet
 from cilia_training.segmenter.recipes import ThesisRecipe
 from cilia_training.simulator.recording import Setup, simulate
@@ -56,6 +57,11 @@ def test_the_gabor_channel_is_opencvs_filter():
 def test_the_full_thesis_model_has_31_million_weights():
     with torch.device("meta"):
         assert round(sum(w.numel() for w in ThesisUNet(None, 64).parameters()) / 1e6) == 31
+
+
+def test_a_mosaic_gives_each_crop_its_own_maps():
+    crops = torch.rand(8, 2, 4, 4)
+    torch.testing.assert_close(as_mosaic(torch.nn.Identity(), crops), crops)
 
 
 def test_the_five_metrics_match_scikit_learn():

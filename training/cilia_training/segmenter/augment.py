@@ -115,13 +115,22 @@ def vary_motion(motion: Array, image: Array, rng: Rng) -> Array:
     return motion
 
 
+def add_margin(image: Array, motion: Array, targets: Array, rng: Rng) -> None:
+    """Paint, in place, the plain margin of a figure along one side. Its edge is no cell's rim."""
+    turns, width = rng.integers(4), rng.integers(2, 14)
+    image, motion, targets = (np.rot90(each, turns, (-2, -1)) for each in (image, motion, targets))
+    image[: width + rng.integers(3)] = 0
+    image[:width] = rng.choice((0, 1, 1))
+    motion[: width + 2] = targets[:, :width] = 0
+
+
 def burn_in(image: Array, motion: Array, targets: Array, rng: Rng) -> None:
-    """Draw, in place, what capture software adds: boxes, margins, clocks and scale bars."""
+    """Draw, in place, what capture software adds: boxes, clocks and scale bars."""
     size = len(image)
-    shade = float(rng.choice((0, 0, 1, 0.7)))
+    shade = float(rng.choice((0, 0, 1, rng.uniform(0.6, 0.95))))
     x, y = (int(v) for v in rng.integers(-size // 8, size * 7 // 8, 2))
     ink = np.zeros(image.shape, np.uint8)
-    if rng.random() < 0.5:
+    if rng.random() < 0.4:
         corner = x + int(rng.integers(20, size)), y + int(rng.integers(20, size))
         cv2.rectangle(ink, (x, y), corner, 255, int(rng.integers(1, 3)))
         cover = blur(ink, 0.4) / 255
@@ -135,5 +144,6 @@ def burn_in(image: Array, motion: Array, targets: Array, rng: Rng) -> None:
     text = rng.choice([f"{rng.random():.3f} sec", f"{rng.integers(99)} um", "Time 00:01", "____"])
     cv2.putText(ink, str(text), (x + 2, y + line - 2), 0, font, 255, 1 + (font > 0.7), cv2.LINE_AA)
     image[plate] = shade + ink[plate] / 255 * ((shade < 0.5) - shade)
-    motion[plate] = blur(ink, 1.5)[plate] > (20 if rng.random() < 0.6 else 255)
+    running = np.arange(size) > rng.uniform(x - 3 * line, right + 2 * line)
+    motion[plate] = (running * blur(ink, line * rng.uniform(0.05, 0.2)))[plate] > 15
     targets[:, *plate] = 0

@@ -88,8 +88,11 @@ class AugmentedCrops(Dataset[Sample]):
             image = augment.add_glow(image, masks, seen_px, rng)
         motion = augment.vary_motion(planes[1], image, rng)
         image = augment.vary_optics(image, seen_px, rng, harsh=bool(harsh))
-        while rng.random() < 0.17:
+        # Carpets are rare, and nothing else teaches that a clock in the midst of cilia is none.
+        while rng.random() < (0.6 if masks[0].mean() > 0.5 else 0.17):
             augment.burn_in(image, motion, masks, rng)
+        if rng.random() < 0.08:
+            augment.add_margin(image, motion, masks, rng)
         seen = np.array([np.log(seen_px), length.log_sd], np.float32)
         return np.stack([image, motion], dtype=np.float32), masks, seen
 
