@@ -136,12 +136,14 @@ def test_a_graph_with_no_length_output_still_gives_a_mask(healthy, multiscale):
     assert found.length is None
 
 
-def test_one_look_can_veto_a_piece_but_not_the_whole_field():
+def test_one_look_can_veto_a_still_piece_but_not_the_whole_field():
     both, left = np.zeros((2, 40, 100), np.float32)
     both[:, :30] = both[:, 70:] = left[:, :30] = 1
-    kept = vote([Look(1, both)] * 3 + [Look(1, left)], 0.4) > 0.4
-    assert (kept[:, :28].all(), kept[:, 50:].any()) == (True, False)
-    assert (vote([Look(1, 1 + 0 * both)] * 3 + [Look(1, 0 * both)], 0.4) > 0.4).all()
+    looks = [Look(1, both)] * 3 + [Look(1, left)]
+    for motion, expected in (left, left), (both, both):
+        assert edits.iou(vote(looks, motion, 0.4) > 0.4, expected > 0) > 0.9
+    whole = np.ones_like(both)
+    assert (vote([Look(1, whole)] * 3 + [Look(1, 0 * whole)], left, 0.4) > 0.4).all()
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (17, 33), (98, 65)])

@@ -70,7 +70,7 @@ def find_cilia(graph: Network, still: Still, parameters: SegmenterParameters) ->
     count = max(1, int((np.cumsum(still.image.size * scales**2) <= _BUDGET_PIXELS).sum()))
     looks = [look(graph, planes, float(scales[turns]), turns) for turns in range(count)]
 
-    probability = vote(looks, threshold)
+    probability = vote(looks, planes[1], threshold)
     mask = resize(probability, *shape) > threshold
     length = pooled_length(looks, probability * (probability > threshold))
     visible = length and length.log_sd <= _MAX_LOG_SD and 0 < mask.mean() < _CARPET
@@ -89,7 +89,7 @@ def _suited_scale(
     largest = min(_SCALES[1], max(1, math.sqrt(_BUDGET_PIXELS / pixels)))
     scale = _on_step(min(1, math.sqrt(_SURVEY_PIXELS / pixels)))
     for _ in range(_SURVEYS):
-        length_px = _rough_length_px(look(graph, planes, scale), parameters.threshold)
+        length_px = _rough_length_px(look(graph, planes, scale), planes[1], parameters.threshold)
         wanted = _SUITED_PX / length_px if length_px else parameters.scale
         before, scale = scale, _on_step(min(max(wanted, _SCALES[0]), largest))
         if abs(math.log(scale / before, _STEP)) < 1.5 or pixels * scale**2 > _BUDGET_PIXELS:
@@ -101,8 +101,8 @@ def _on_step(scale: float) -> float:
     return float(_STEP ** round(math.log(scale, _STEP)))
 
 
-def _rough_length_px(seen: Look, threshold: float) -> float | None:
-    found = vote([seen], threshold) > threshold
+def _rough_length_px(seen: Look, motion: Array, threshold: float) -> float | None:
+    found = vote([seen], motion, threshold) > threshold
     if length := pooled_length([seen], seen.cilia * found):
         return length.px
     if 0 < found.mean() < _CARPET:
