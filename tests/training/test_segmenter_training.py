@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import cv2
 import nibabel
 import numpy as np
@@ -13,6 +15,7 @@ from cilia_core.model.bundle import Bundle
 from cilia_training.cli import app
 from cilia_training.intervals import patient_bootstrap, patient_folds
 from cilia_training.segmenter import fit
+from cilia_training.segmenter.exporting import export_segmenter
 from cilia_training.segmenter.gabor import BANK, Gabor
 from cilia_training.segmenter.index import read_index
 from cilia_training.segmenter.metrics import five_metrics
@@ -124,6 +127,18 @@ def test_an_interrupted_run_ends_as_an_unbroken_one(index, tmp_path, monkeypatch
     assert resumed_steps == [4, 5, 6, 7]
     assert losses[-1] < losses[0]
     torch.testing.assert_close(resumed.state_dict(), whole.state_dict())
+
+
+def test_halfway_gives_the_mean_of_the_first_and_the_last_weights(index, tmp_path):
+    recipe, examples = ThesisRecipe(width=2, epochs=2, fine_tune=True), read_index(index)
+    first = ThesisUNet(recipe.gabor, recipe.width).eval()
+    start = export_segmenter(first)["segmenter.onnx"]
+    last, mean = (
+        fit.fit(each, examples, checkpoints=tmp_path, device="cpu", start=start)
+        for each in (recipe, replace(recipe, halfway=True))
+    )
+    assert not torch.equal(first.head.weight, last.head.weight)
+    torch.testing.assert_close(mean.head.weight, (first.head.weight + last.head.weight) / 2)
 
 
 def test_a_thesis_model_cross_validates_exports_and_serves(index, tmp_path, healthy_cine):

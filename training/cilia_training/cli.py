@@ -131,6 +131,9 @@ def segmenter(
     fine_tune: Annotated[
         bool, typer.Option("--fine-tune", help="Start from the segmenter of --from.")
     ] = False,
+    halfway: Annotated[
+        bool, typer.Option("--halfway", help="Average the fine-tuned weights with the first ones.")
+    ] = False,
     folds: Annotated[
         int | None, typer.Option(min=2, help="Cross-validate by patient first; the thesis used 5.")
     ] = None,
@@ -144,6 +147,8 @@ def segmenter(
     """Train a Gabor U-Net. After an interruption, the same command resumes."""
     if width and model is not Model.THESIS:
         raise typer.BadParameter("it goes with --model thesis.", param_hint="--width")
+    if halfway and not fine_tune:
+        raise typer.BadParameter("it goes with --fine-tune.", param_hint="--halfway")
     if folds and holdout:
         raise typer.BadParameter("it does not go with --folds.", param_hint="--holdout")
     with reporting_errors(), needing("train"):
@@ -152,7 +157,7 @@ def segmenter(
 
         chosen = {name: value for name, value in [("epochs", epochs), ("width", width)] if value}
         kind = ThesisRecipe if model is Model.THESIS else DefaultRecipe
-        recipe = kind(gabor or None, seed=seed, fine_tune=fine_tune, **chosen)
+        recipe = kind(gabor or None, seed=seed, fine_tune=fine_tune, halfway=halfway, **chosen)
         train(
             index,
             out,

@@ -70,8 +70,19 @@ def fit(
             save()
             saved_at = time.monotonic()
         on_step(schedule.last_epoch, steps, loss.item())
+    if recipe.halfway:
+        _move_halfway(network, recipe.network(start).to(device))
     trained: nn.Module = network.eval()
     return trained
+
+
+def _move_halfway(network: nn.Module, towards: nn.Module) -> None:
+    """The mean of the weights before and after fine-tuning is often better than either."""
+    for own, other in zip(
+        network.state_dict().values(), towards.state_dict().values(), strict=True
+    ):
+        if own.is_floating_point():
+            own.lerp_(other, 0.5)
 
 
 def _one_thread(worker: int) -> None:

@@ -32,6 +32,7 @@ class ThesisRecipe:
     width: int = 64
     seed: int = 0
     fine_tune: bool = False
+    halfway: bool = False
 
     serving: ClassVar = SegmenterParameters(scale=1, threshold=0.5)
     batch: ClassVar = 16
@@ -70,6 +71,7 @@ class DefaultRecipe:
     epochs: int = 55
     seed: int = 0
     fine_tune: bool = False
+    halfway: bool = False
 
     serving: ClassVar = SegmenterParameters(scale=0.9, threshold=0.4, multiscale=True)
     max_gradient: ClassVar = 3.0
