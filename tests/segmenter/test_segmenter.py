@@ -135,13 +135,10 @@ def test_a_carpet_is_marked_whole_and_has_no_length(carpet):
     assert carpet.length is None
 
 
-def test_the_running_digits_of_a_clock_stay_out_of_the_mask(carpet):
-    assert carpet.mask[15:36, 195:240].mean() < 0.1
-
-
-@pytest.mark.xfail(reason="The mask overlaps the edges of the plate, by 11% of its area.")
-def test_the_plate_of_a_clock_stays_out_of_the_mask(carpet):
-    assert carpet.mask[15:42, 15:285].mean() < 0.1
+def test_a_burned_in_clock_stays_out_of_the_mask(carpet):
+    plate, running_digits = np.s_[15:42, 15:285], np.s_[15:36, 195:240]
+    assert carpet.mask[plate].mean() < 0.1
+    assert carpet.mask[running_digits].mean() < 0.1
 
 
 @pytest.mark.parametrize("multiscale", [False, True])

@@ -28,7 +28,9 @@ def vote(looks: Sequence[Look], motion: Array, threshold: float) -> Array:
     """
     shape = looks[0].cilia.shape
     maps = [each.cilia_at(shape) for each in looks]
-    probability = blur(np.mean(maps, axis=0), _SMOOTHING_PX)
+    # A coarse look blurs over small gaps, such as a burned-in clock, so it counts for less.
+    weights = np.array([each.scale for each in looks], np.float32)
+    probability = blur(np.average(maps, axis=0, weights=weights), _SMOOTHING_PX)
     mask = probability > threshold
     count, pieces = cv2.connectedComponents(mask.astype(np.uint8))
     owner = pieces[mask]
