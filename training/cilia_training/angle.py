@@ -91,7 +91,7 @@ def fit_angle_model(examples: Sequence[Example]) -> dict[str, float]:
 
 
 def _examples(sheet: Path, bundle: Bundle) -> list[Example]:
-    rows = read_sheet(sheet, ["patient", "angle_deg"])
+    rows = read_sheet(sheet, ["patient"])
     angles = {row.text("patient"): row.number("angle_deg") for row in rows}
     patients = [patient for patient in read_cohort(sheet) if angles.get(patient.id) is not None]
     described = describe_cohort(patients, bundle, bundle.read("flow.onnx"), Preset.DEFAULT)
