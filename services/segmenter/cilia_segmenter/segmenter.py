@@ -26,7 +26,7 @@ _STEP = 2 ** (1 / 4)
 _LOOK_STEPS = 0, -3, 1, 2
 """The final looks, in steps from the scale that suits the cilia, the most useful first."""
 _BUDGET_PIXELS = 1_000_000
-"""The final looks stop short of this many pixels in all, which two cores see in half a second."""
+"""The final looks stop short of this many pixels in all, which take one core about a second."""
 _SCALES = 1 / 16, 2.5
 _WIDTH_PER_LENGTH = 1.4
 """Of the mask of a network that does not measure the length."""

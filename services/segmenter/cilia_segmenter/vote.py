@@ -37,7 +37,7 @@ def vote(looks: Sequence[Look], motion: Array, threshold: float) -> Array:
     areas = np.bincount(owner, minlength=count).clip(1)
 
     def by_piece(values: Array) -> Array:
-        return np.bincount(owner, values[mask], count) / areas
+        return np.asarray(np.bincount(owner, values[mask], count) / areas)
 
     support = np.min([by_piece(each) for each in maps], axis=0)
     moves = by_piece(resize(motion, *shape)) > _MOVING

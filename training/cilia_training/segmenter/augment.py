@@ -117,7 +117,7 @@ def vary_motion(motion: Array, image: Array, rng: Rng) -> Array:
 
 def add_margin(image: Array, motion: Array, targets: Array, rng: Rng) -> None:
     """Paint, in place, the plain margin of a figure along one side. Its edge is no cell's rim."""
-    turns, width = rng.integers(4), rng.integers(2, 14)
+    turns, width = int(rng.integers(4)), rng.integers(2, 14)
     image, motion, targets = (np.rot90(each, turns, (-2, -1)) for each in (image, motion, targets))
     image[: width + rng.integers(3)] = 0
     image[:width] = rng.choice((0, 1, 1))
