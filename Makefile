@@ -32,6 +32,7 @@ validate: .venv/.dev  ## The long runs: degraded real clips, clean installs, the
 	$(BIN)/cilia-train classifier build/cohort/cohort.csv --preset paper --repeats 0 \
 		--data simulated --out build/paper
 	$(BIN)/python benchmarks/angle_curve.py --paper build/paper
+	$(BIN)/python benchmarks/learning_curve.py
 
 bench: .venv/.dev  ## Speed and memory, beside the papers' method and the fastest peer
 	$(BIN)/python -m pip install --quiet --no-deps --upgrade --target build/peer $(PEER)

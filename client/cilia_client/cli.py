@@ -3,7 +3,7 @@
 import json
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from datetime import date
 from pathlib import Path
 from typing import Annotated
@@ -157,7 +157,8 @@ def batch(
 def validate(
     *,
     cohort: Annotated[
-        Path, typer.Argument(metavar="COHORT", help="A sheet with labels, or labelled folders.")
+        str,
+        typer.Argument(metavar="COHORT", help="A sheet with labels, labelled folders, or a store."),
     ],
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Write a page, tables and evidence here.")
@@ -177,8 +178,10 @@ def validate(
     tls: CallerTls,
 ) -> None:
     """Hold the verdicts and frequencies against what the lab itself found."""
+    from cilia_cases.cohort import is_store
+    from cilia_cases.store import Store
     from cilia_client.queue import Queue
-    from cilia_client.validation import analyse_cohort, check_labelled
+    from cilia_client.validation import LabelledCohort
     from cilia_core.cohort.reading import find_cohort
     from cilia_reports.validation.folder import PAGE, check_folder, write_folder
     from cilia_reports.validation.study import Study
@@ -186,25 +189,35 @@ def validate(
     from cilia_reports.validation.terminal import study_text
 
     meanings = parse_labels(labels)
-    with reporting_errors():
+    with reporting_errors(), ExitStack() as opened:
         if out:
             check_folder(out)
-        found = find_cohort(
-            cohort, videos.given(), meanings=meanings, patient_level=patient_level, skip=out
-        )
-        for stray in found.ignored:
+        if from_store := is_store(cohort):
+            given = LabelledCohort.of_store(opened.enter_context(Store(cohort)))
+        else:
+            found = find_cohort(
+                Path(cohort),
+                videos.given(),
+                meanings=meanings,
+                patient_level=patient_level,
+                skip=out,
+            )
+            given = LabelledCohort(found)
+        for stray in given.cohort.ignored:
             _note_ignored(stray)
-        check_labelled(cohort, found.patients)
-        shared = AnalyzeOptions(conditions=lab.conditions(), pseudonymised=pseudonymised)
-        with (
-            backend.connect(tls) as client,
-            Queue(client, options.parse_formats(None), shared, backend.jobs(jobs)) as queue,
-        ):
-            provenance = client.describe()
-            done = tracked(analyse_cohort(found, queue, out), len(found.patients), "Patients")
-            by_patient = {entry.patient: entry for entry in done}
-        entries = [by_patient[patient.id] for patient in found.patients]
-        study = Study(entries, provenance, date.today().isoformat(), precision / 100)
+        given.check()
+        # A store has checked its videos' IDs already.
+        shared = AnalyzeOptions(
+            conditions=lab.conditions(), pseudonymised=pseudonymised or from_store
+        )
+        client = opened.enter_context(backend.connect(tls))
+        queue = Queue(client, options.parse_formats(None), shared, backend.jobs(jobs))
+        patients = given.cohort.patients
+        done = tracked(given.entries(opened.enter_context(queue), out), len(patients), "Patients")
+        by_patient = {entry.patient: entry for entry in done}
+        entries = [by_patient[patient.id] for patient in patients]
+        today = date.today().isoformat()
+        study = Study(entries, client.describe(), today, precision / 100, from_store)
         if out:
             write_folder(out, study)
     typer.echo(study_json(study) if as_json else study_text(study))

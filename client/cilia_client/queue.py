@@ -14,7 +14,8 @@ from pathlib import Path
 from typing import Self
 
 from cilia.v1.gateway_pb2 import AnalyzeOptions
-from cilia.v1.report_pb2 import Conditions, Report
+from cilia.v1.report_pb2 import Report
+from cilia_client.arguments import conditions
 from cilia_client.client import Client
 from cilia_core.cohort.reading import Patient
 from cilia_core.errors import CiliaError, InputError
@@ -107,9 +108,8 @@ class Queue:
     def _options_for(self, patient: Patient) -> AnalyzeOptions:
         options = AnalyzeOptions(patient=patient.id)
         options.MergeFrom(self._options)
-        options.conditions.MergeFrom(
-            Conditions(temperature_c=patient.temperature_c, sample=patient.sample or "")
-        )
+        known = conditions(patient.normal_range_hz, patient.temperature_c, patient.sample)
+        options.conditions.MergeFrom(known)
         return options
 
     def _inputs(self, patient: Patient, options: AnalyzeOptions) -> object:

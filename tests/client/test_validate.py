@@ -5,7 +5,10 @@ import shutil
 
 import pytest
 from programs import run
+from signing import sign_case
 
+from cilia.v1.report_pb2 import Report
+from cilia.v1.review_pb2 import Review, SecondRead
 from cilia_core.cohort.labels import Meanings
 from cilia_core.cohort.reading import read_cohort
 from cilia_core.errors import InputError
@@ -96,3 +99,20 @@ def test_folders_may_have_the_labs_own_labels(tmp_path):
         (tmp_path / folder / "a.cine").touch()
     patients = read_cohort(tmp_path, Meanings.parse(["group 3=normal"]))
     assert {p.id: p.label for p in patients} == {"p1": "normal", "p2": "abnormal", "p3": "normal"}
+
+
+def test_a_store_is_analysed_again_only_for_another_bundle(client, small_cine, tmp_path):
+    # No analysis of this healthy video would give such a verdict.
+    stored = Report(verdict="abnormal", provenance=client.describe(), videos=[{"fps": 200}])
+    older = Report(verdict="abnormal", provenance={"bundle": {"id": "0"}}, videos=[{"fps": 200}])
+    store, second = tmp_path / "store", SecondRead(conclusion="abnormal")
+    sign_case(store, "a", small_cine, stored, Review(conclusion="abnormal"))
+    sign_case(store, "a", small_cine, stored, Review(conclusion="normal"), second_read=second)
+    sign_case(store, "b", small_cine, older, Review(conclusion="normal"))
+    result = run("cilia-client", "validate", store, "--out", tmp_path / "v", "--json")
+    found = json.loads(result.stdout)
+    kept, anew = found["patients"]
+    assert (kept["patient"], kept["outcome"]) == ("a", "false abnormal")
+    assert (tmp_path / "v" / kept["evidence"]).read_bytes() == b"%PDF signed"
+    assert anew["verdict"] == client.analyze(small_cine).verdict != "abnormal"
+    assert [(row["count"], row["patients"]) for row in found["reader_agreement"]] == [(0, 1)]

@@ -1,3 +1,5 @@
+import shutil
+
 import numpy as np
 import pytest
 from programs import run
@@ -10,6 +12,7 @@ from cilia_core.intervals import wilson
 from cilia_core.model.bundle import Bundle
 from cilia_gateway import OFFSET_DEG, AngleInputs
 from cilia_training.angle import Example, fit_angle_model
+from cilia_training.bundles import Trained, write_bundle, write_calibration
 from cilia_training.classifier.chi_square import ChiSquareSVM
 from cilia_training.classifier.stored import StoredRegions
 from cilia_training.classifier.tuning import fit_band
@@ -47,22 +50,41 @@ def test_wilson_intervals_match_scipy(successes, trials):
     assert (estimate.low, estimate.high) == pytest.approx(expected, abs=1e-4)
 
 
-@pytest.mark.parametrize("preset", ["default", "paper"])
-def test_a_cohort_trains_a_bundle_that_serves(cohort, preset, tmp_path, healthy_cine):
-    options = "--preset", preset, "--folds", 3, "--repeats", 1
-    result = run("cilia-train", "classifier", cohort, "--out", tmp_path, *options)
+@pytest.fixture(scope="module", params=["default", "paper"])
+def fitted(request, cohort, tmp_path_factory):
+    out = tmp_path_factory.mktemp(request.param)
+    options = "--preset", request.param, "--folds", 4, "--repeats", 1, "--from-scratch", "--force"
+    result = run("cilia-train", "classifier", cohort, "--out", out, *options)
     assert result.returncode == 0, result.stderr
-    assert "sensitivity" in result.stdout
-    bundle = Bundle.load(tmp_path)
+    assert "sensitivity over all patients" in result.stdout
+    return request.param, Bundle.load(out)
+
+
+def test_a_cohort_trains_a_bundle_that_serves(fitted, healthy_cine):
+    preset, bundle = fitted
     assert bundle.segmenter == Bundle.load().segmenter
-    assert bundle.classifier.scores["accuracy"]["value"] > 0.7
+    counts = bundle.classifier.scores["counts"]
+    right = counts["normal"]["normal"] + counts["abnormal"]["abnormal"]
+    assert right > 0.7 * (right + counts["normal"]["abnormal"] + counts["abnormal"]["normal"])
     assert len(bundle.classifier.parameters["histograms"]) == (4 if preset == "paper" else 6)
-    assert len(list((tmp_path / "plots").glob("*.png"))) == 3
+    assert len(list((bundle.folder / "plots").glob("*.png"))) == 3
     stored = StoredRegions.read(bundle)
-    assert len(stored.vectors) == bundle.classifier.training["regions"]
+    assert len(stored) == bundle.classifier.training["regions"]
     np.testing.assert_allclose(stored.vectors[:, :100].sum(axis=1), 1, atol=0.02)
-    report = Client(models=tmp_path).analyze(healthy_cine)
+    report = Client(models=bundle.folder).analyze(healthy_cine)
     assert (report.verdict, report.provenance.bundle.preset) == ("normal", preset)
+
+
+def test_a_validation_line_is_void_for_other_weights(fitted, tmp_path):
+    _, bundle = fitted
+    assert "cross-validated by patient, it called" in bundle.info.validation
+    write_calibration(tmp_path / "tuned", bundle, {"vote.stiff_up_to_deg": (10, "By hand.")})
+    segmenter = Trained("segmenter", {"segmenter.onnx": b"other"}, {}, {}, "")
+    write_bundle(tmp_path / "segmented", bundle, segmenter)
+    edited = shutil.copytree(bundle.folder, tmp_path / "edited") / "manifest.json"
+    edited.write_text(edited.read_text().replace('"value": 0.75', '"value": 0.6'))
+    for changed in tmp_path.iterdir():
+        assert "Classifier: not validated" in Bundle.load(changed).info.validation
 
 
 def test_a_bundle_is_scored_on_a_cohort(cohort, tmp_path):
@@ -75,8 +97,8 @@ def test_a_bundle_is_scored_on_a_cohort(cohort, tmp_path):
 @pytest.mark.parametrize("rows", [np.s_[1:7], np.s_[1::2]], ids=["too small", "one class"])
 def test_a_cohort_that_cannot_teach_is_refused(cohort, rows, tmp_path):
     lines = cohort.read_text().splitlines()
-    cohort.with_name("part.csv").write_text("\n".join([lines[0], *lines[rows]]))
-    result = run("cilia-train", "classifier", cohort.with_name("part.csv"), "--out", tmp_path / "b")
+    (part := cohort.with_name("part.csv")).write_text("\n".join([lines[0], *lines[rows]]))
+    result = run("cilia-train", "classifier", part, "--from-scratch", "--out", tmp_path / "b")
     assert (result.returncode, "At least 5 of each" in result.stderr) == (1, True)
 
 

@@ -10,7 +10,14 @@ from pathlib import Path
 from typing import Any, Literal
 
 from cilia_core.errors import InputError
-from cilia_core.model.bundle import FORMAT_VERSION, MANIFEST, Bundle, BundlePart
+from cilia_core.model.bundle import (
+    FORMAT_VERSION,
+    MANIFEST,
+    VALIDATED_WEIGHTS,
+    Bundle,
+    BundlePart,
+    weights_digest,
+)
 
 
 @dataclass(frozen=True)
@@ -53,10 +60,17 @@ def write_bundle(out: Path, base: Bundle, new: Trained) -> None:
     hashes = {name: hashlib.sha256(content).hexdigest() for name, content in new.files.items()}
     parts[new.name] = BundlePart(hashes, new.parameters, new.training, new.scores, new.validation)
     inherited = {name: (v, base.origins[name]) for name, v in base.calibration.values().items()}
-    calibration = {
+    calibration: dict[str, dict[str, Any]] = {
         name: {"value": value, "about": about}
         for name, (value, about) in {**inherited, **new.calibration}.items()
     }
+    if (classifier := parts["classifier"]).scores:
+        values = {name: entry["value"] for name, entry in calibration.items()}
+        weights = weights_digest([parts["segmenter"], classifier], values)
+        # Scores that are carried over keep the weights that they were measured with.
+        measured = base.weights if classifier.scores is base.classifier.scores else weights
+        training = {VALIDATED_WEIGHTS: measured} | classifier.training
+        parts["classifier"] = replace(classifier, training=training)
     manifest = {"format_version": FORMAT_VERSION, "calibration": calibration}
     manifest |= {name: asdict(parts[name]) for name in sorted(parts)}
     text = json.dumps(manifest, indent=2, ensure_ascii=False) + "\n"

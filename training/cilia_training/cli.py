@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from cilia_core.cli.label_options import Labels, parse_labels
 from cilia_core.cli.program import new_app, reporting_errors
 from cilia_core.errors import InputError, needing
 from cilia_core.model.bundle import Bundle
@@ -190,38 +191,68 @@ def rank_filters(
 
 @app.command()
 def classifier(
-    cohort: Cohort,
+    cohorts: Annotated[
+        list[str],
+        typer.Argument(metavar="COHORT...", help="A sheet, folder, store or export for each lab."),
+    ],
     out: Out,
     base: From = None,
     preset: Preset = Preset.DEFAULT,
     folds: Annotated[int, typer.Option(min=3, help="Of the cross-validation by patient.")] = 10,
-    repeats: Annotated[int, typer.Option(min=0, help="The paper used 100; 0 skips it.")] = 3,
+    repeats: Annotated[
+        int, typer.Option(min=0, help="The paper used 100. 0 skips it, and the guard.")
+    ] = 3,
     nu: Annotated[
         float | None,
         typer.Option(
-            min=0.05, max=0.9, help="Fix ν, which is tuned by default. Larger is smoother."
+            min=0.05, max=0.9, help="By default that of --from, or tuned. Larger is smoother."
         ),
     ] = None,
     seed: Seed = 0,
     data: Data = "a lab's own data",
+    labels: Labels = None,
+    from_scratch: Annotated[
+        bool, typer.Option("--from-scratch", help="Do not start from the regions of --from.")
+    ] = False,
+    force: Annotated[
+        bool, typer.Option("--force", help="Write the bundle even if it is worse than --from.")
+    ] = False,
 ) -> None:
-    """Fit and cross-validate the three SVMs. Figures go to BUNDLE/plots."""
+    """Teach the classifier a lab's patients, and write it unless it does worse than before."""
+    meanings = parse_labels(labels)
     with reporting_errors(), needing("train"):
-        from cilia_training.classifier.commands import train
+        from cilia_training.classifier.commands import Plan, train
 
-        bundle = Bundle.load(base)
-        train(
-            cohort,
-            out,
-            bundle,
-            preset=preset,
-            folds=folds,
-            repeats=repeats,
-            seed=seed,
-            nu=nu,
-            data=data,
-        )
+        plan = Plan(preset, folds, repeats, seed, nu, data, from_scratch, force)
+        train(cohorts, meanings, out, Bundle.load(base), plan)
     typer.echo(f"Wrote {out}.")
+
+
+@app.command()
+def export(
+    cohort: Annotated[str, typer.Argument(metavar="COHORT", help="A sheet, folder or store.")],
+    out: Annotated[Path, typer.Option(metavar="FILE.json", help="The file to write.")],
+    models: Models = None,
+    labels: Labels = None,
+) -> None:
+    """Write the regions' measurements and labels, with no pixels, names, dates or hashes."""
+    from cilia_core.files import write_atomically
+    from cilia_training.classifier.exchange import SUFFIX, export_bytes, is_export
+    from cilia_training.classifier.labs import Lab
+
+    meanings = parse_labels(labels)
+    if not is_export(out):
+        raise typer.BadParameter(f"give a file whose name ends in {SUFFIX}.", param_hint="--out")
+    with reporting_errors():
+        if out.exists() or not out.parent.is_dir():
+            raise InputError(f"{out} exists already, or its folder does not. Choose another --out.")
+        bundle = Bundle.load(models)
+        preset = Preset(bundle.info.preset)
+        described = Lab.open(cohort, meanings, preset).describe(
+            bundle, bundle.read("flow.onnx"), preset
+        )
+        write_atomically(out, export_bytes(described, preset))
+    typer.echo(f"Wrote {out}: {len(described)} patients.")
 
 
 @app.command()
@@ -282,10 +313,12 @@ def evaluate_classifier(
     cohort: Cohort,
     models: Models = None,
     roc: Annotated[Path, typer.Option(metavar="FILE.png", help="The ROC plot.")] = Path("roc.png"),
+    labels: Labels = None,
 ) -> None:
-    """Print sensitivity, specificity and the inconclusive rate of a bundle's verdicts."""
+    """Print the counts, sensitivity and specificity of a bundle's verdicts, and plot the ROC."""
+    meanings = parse_labels(labels)
     with reporting_errors(), needing("train"):
         from cilia_training.classifier import commands
 
-        commands.evaluate(cohort, Bundle.load(models), roc)
+        commands.evaluate(cohort, meanings, Bundle.load(models), roc)
     typer.echo(f"Wrote {roc}.")

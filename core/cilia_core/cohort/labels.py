@@ -59,4 +59,4 @@ def ask_for_meanings(unplaced: Iterable[str]) -> str:
 def _plain(text: str) -> str:
     """A dash counts as a space only between words, since "PCD-" may mean negative."""
     folded = unicodedata.normalize("NFKC", text).casefold()
-    return " ".join(re.sub(r"(?<=\w)[-_\u2010\u2013](?=\w)", " ", folded).split())
+    return " ".join(re.sub(r"(?<=\w)[-_\u2010\u2013](?=\w)", " ", folded).split()).rstrip(".")

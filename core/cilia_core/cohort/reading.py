@@ -30,6 +30,7 @@ class Patient:
     reference: Reference = field(default_factory=Reference)
     temperature_c: float | None = None
     sample: Sample | None = None
+    normal_range_hz: tuple[float, float] | None = None
     sources: list[Source] = field(default_factory=list)
     ignored: list[Ignored] = field(default_factory=list)
     problem: InputError | None = None

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -14,6 +15,9 @@ from cilia_core.vocabulary import Preset
 FORMAT_VERSION = 2
 MANIFEST = "manifest.json"
 SHIPPED = Path(__file__).parent / "shipped"
+VALIDATED_WEIGHTS = "validated_weights"
+"""In a classifier's `training`: the digest of the weights that its validation was measured with."""
+_VOID = "not validated, since the bundle has changed after its validation."
 
 
 @dataclass(frozen=True)
@@ -71,11 +75,16 @@ class Bundle:
         return cls(folder, digest[:12], parts[0], parts[1], calibration, origins)
 
     @property
+    def weights(self) -> str:
+        return weights_digest([self.segmenter, self.classifier], self.calibration.values())
+
+    @property
     def info(self) -> BundleInfo:
+        holds = self.classifier.training.get(VALIDATED_WEIGHTS, self.weights) == self.weights
         return BundleInfo(
             id=self.id,
             validation=f"Segmenter: {self.segmenter.validation} "
-            f"Classifier: {self.classifier.validation}",
+            f"Classifier: {self.classifier.validation if holds else _VOID}",
             preset=self.classifier.parameters.get("preset", Preset.DEFAULT),
         )
 
@@ -87,6 +96,12 @@ class Bundle:
         if hashlib.sha256(content).hexdigest() != expected:
             raise ModelError(f"{path}: missing, or changed since training. Copy the bundle again.")
         return content
+
+
+def weights_digest(parts: Iterable[BundlePart], calibration: Mapping[str, float]) -> str:
+    """Of all in a bundle that bears on a verdict: its files, parameters and calibration."""
+    content = [[part.files, part.parameters] for part in parts], dict(calibration)
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:12]
 
 
 def _from_format_1(manifest: dict[str, Any]) -> dict[str, Any]:

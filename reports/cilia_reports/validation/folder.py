@@ -11,7 +11,13 @@ from cilia_reports.validation.tables import COLUMNS, study_json, study_tables
 
 PAGE, RESULTS = "validation.html", "validation.json"
 _TABLES = "|".join(COLUMNS).replace("_", "-")
-_MEMBERS = re.compile(rf"validation\.(html|json)|validation-({_TABLES})\.csv")
+_MEMBERS = re.compile(
+    rf"validation\.(html|json)|validation-({_TABLES})\.csv|validation-\w{{24}}\.pdf"
+)
+
+
+def signed_name(case_id: str) -> str:
+    return f"validation-{case_id}.pdf"
 
 
 def check_folder(folder: Path) -> None:
@@ -25,6 +31,7 @@ def check_folder(folder: Path) -> None:
 
 def write_folder(folder: Path, study: Study) -> None:
     files = {PAGE: study_page(study).encode(), **dict(study_tables(study))}
+    files |= {entry.evidence: entry.signed_pdf for entry in study.entries if entry.signed_pdf}
     replace_set(
         folder, files | {RESULTS: f"{study_json(study)}\n".encode()}, _MEMBERS, re.compile("")
     )

@@ -38,6 +38,8 @@ class Entry:
     """Why there is no Report."""
     evidence: str = ""
     """The address of the patient's own page, relative to the study's."""
+    signed_pdf: bytes | None = None
+    """What to write at that address, where the evidence is a signed report."""
 
     @property
     def label(self) -> str:
@@ -103,6 +105,8 @@ class Study:
     date: str
     precision: float
     """The half-width that the lab wants of the intervals of sensitivity and specificity."""
+    from_reviews: bool = False
+    """Whether the labels are the conclusions of readers who could see Cilia's verdict."""
 
     @cached_property
     def tally(self) -> Tally:

@@ -4,7 +4,7 @@
 those. These names are all that other packages, apart from the host, may use.
 """
 
-from cilia_gateway.analysis import VideoAnalysis
+from cilia_gateway.analysis import MeasuredClip, MeasuredRegion, Recording, VideoAnalysis
 from cilia_gateway.angle import OFFSET_DEG, Z_90, AngleInputs, estimate_angle
 from cilia_gateway.pipeline import Pipeline
 from cilia_gateway.report import build_report
@@ -13,7 +13,10 @@ __all__ = [
     "OFFSET_DEG",
     "Z_90",
     "AngleInputs",
+    "MeasuredClip",
+    "MeasuredRegion",
     "Pipeline",
+    "Recording",
     "VideoAnalysis",
     "build_report",
     "estimate_angle",

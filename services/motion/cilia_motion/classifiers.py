@@ -41,13 +41,19 @@ class Classifiers:
             self._bases: dict[str, Array] = dict(bases)
 
     def __call__(self, features: Features) -> Scores:
-        outputs = self._graphs[HISTOGRAMS](features=features.vector[None])
-        decisions = {HISTOGRAMS: outputs["score"].item()}
+        scores = self.by_histograms(features)
+        decisions = dict(scores.decisions)
         for name, field in AR_MODELS.items():
             model = ar_coefficients(features.patches[field], self._bases[name], self._orders[name])
             # So skl2onnx names the output, though it holds the decision value and its negative.
             decisions[name] = float(self._graphs[name](features=model[None])["probabilities"][0, 0])
-        return Scores(decisions, outputs["likeness"].item() >= self._min_likeness)
+        return Scores(decisions, scores.familiar)
+
+    def by_histograms(self, features: Features) -> Scores:
+        """The χ² SVM's score alone, which is all that a label rests on."""
+        outputs = self._graphs[HISTOGRAMS](features=features.vector[None])
+        familiar = outputs["likeness"].item() >= self._min_likeness
+        return Scores({HISTOGRAMS: outputs["score"].item()}, familiar)
 
 
 def _checked_preset(bundle: Bundle) -> Preset:

@@ -1,6 +1,7 @@
 """The ν-SVM with a χ² kernel over several histograms, and its converter to ONNX."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -16,6 +17,25 @@ from cilia_core.arrays import Array
 _MAX_LANDMARKS = 300
 
 
+@dataclass(frozen=True)
+class Kernels:
+    values: Array
+    """The kernel of each histogram alone, (histograms, samples, samples)."""
+    means: Array
+    """The mean distance in each histogram, which scales its kernel."""
+
+    @classmethod
+    def of(cls, sizes: Sequence[int], samples: Array, scaled_by: int | None = None) -> Self:
+        """With `scaled_by`, the means are taken among only that many samples, the first."""
+        distances, count = _distances(sizes, samples, samples), scaled_by or len(samples)
+        means = distances[:, :count, :count].sum(axis=(1, 2)) / (count * (count - 1)) + 1e-9
+        distances /= -means[:, None, None]
+        return cls(np.exp(distances, out=distances), means)
+
+    def among(self, rows: Array) -> Self:
+        return type(self)(self.values.take(rows, 1).take(rows, 2), self.means)
+
+
 class ChiSquareSVM(BaseEstimator):  # type: ignore[misc]
     """Algorithm 2 of Quinn et al. (2015): K = Σ w·exp(−χ²/μ), with μ the mean training distance.
 
@@ -25,10 +45,18 @@ class ChiSquareSVM(BaseEstimator):  # type: ignore[misc]
     def __init__(self, sizes: Sequence[int], weights: Sequence[float], nu: float) -> None:
         self.sizes, self.weights, self.nu = sizes, weights, nu
 
-    def fit(self, samples: Array, abnormal: Array) -> Self:
-        distances = _distances(self.sizes, samples, samples)
-        self.means_ = _means(distances)
-        svm = NuSVC(nu=self.nu, kernel="precomputed").fit(self._kernel(distances), abnormal)
+    def fit(
+        self,
+        samples: Array,
+        abnormal: Array,
+        say: Array | None = None,
+        kernels: Kernels | None = None,
+    ) -> Self:
+        """`say` weighs the samples. `kernels` are those between them, if they are known already."""
+        kernels = kernels or Kernels.of(self.sizes, samples)
+        self.means_ = kernels.means
+        svm = NuSVC(nu=self.nu, kernel="precomputed")
+        svm.fit(np.tensordot(self.weights, kernels.values, 1), abnormal, say)
         # Support vectors lie near the boundary. Other samples join them, with no say in the
         # score, so that a clear case also finds its like.
         others = np.setdiff1d(np.arange(len(samples)), svm.support_)
@@ -43,17 +71,9 @@ class ChiSquareSVM(BaseEstimator):  # type: ignore[misc]
 
     def assess(self, samples: Array) -> tuple[Array, Array]:
         """Each sample's decision value, and its kernel with the nearest landmark."""
-        kernel = self._kernel(_distances(self.sizes, samples, self.landmarks_))
+        distances = _distances(self.sizes, samples, self.landmarks_)
+        kernel = np.tensordot(self.weights, np.exp(-distances / self.means_[:, None, None]), 1)
         return kernel @ self.coefficients_ + self.intercept_, kernel.max(axis=1)
-
-    def _kernel(self, distances: Array) -> Array:
-        return np.tensordot(self.weights, np.exp(-distances / self.means_[:, None, None]), 1)
-
-
-def kernels(sizes: Sequence[int], samples: Array) -> Array:
-    """The kernel of each histogram alone, (histograms, samples, samples)."""
-    distances = _distances(sizes, samples, samples)
-    return np.asarray(np.exp(-distances / _means(distances)[:, None, None]))
 
 
 def _distances(sizes: Sequence[int], a: Array, b: Array) -> Array:
@@ -61,11 +81,6 @@ def _distances(sizes: Sequence[int], a: Array, b: Array) -> Array:
     edges = np.cumsum(sizes)[:-1]
     blocks = zip(np.hsplit(a, edges), np.hsplit(b, edges), strict=True)
     return np.stack([-additive_chi2_kernel(x.copy(), y.copy()) for x, y in blocks])
-
-
-def _means(distances: Array) -> Array:
-    count = distances.shape[1]
-    return np.asarray(distances.sum(axis=(1, 2)) / (count * (count - 1)) + 1e-9)
 
 
 def _parse(scope: Any, model: ChiSquareSVM, inputs: list[Any], custom_parsers: Any = None) -> Any:

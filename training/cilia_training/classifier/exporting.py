@@ -11,7 +11,7 @@ from skl2onnx.common.data_types import FloatTensorType
 
 from cilia_core.arrays import Array
 from cilia_motion.classifiers import AR_MODELS, HISTOGRAMS
-from cilia_training.classifier.chi_square import register_converter
+from cilia_training.classifier.chi_square import ChiSquareSVM, register_converter
 from cilia_training.classifier.fitting import Fitted, Regions
 from cilia_training.classifier.stored import REGIONS_FILE, StoredRegions
 from cilia_training.export import OPSET, checked_files
@@ -19,15 +19,20 @@ from cilia_training.export import OPSET, checked_files
 _PROBES = 8
 
 
-def export_classifiers(fitted: Fitted, regions: Regions) -> dict[str, bytes]:
-    probes = regions[np.linspace(0, len(regions.features) - 1, _PROBES).astype(int)]
-    vectors = probes.vectors()
-    score, likeness = fitted.histograms.assess(vectors)
+def export_histograms(svm: ChiSquareSVM, regions: StoredRegions) -> dict[str, bytes]:
+    vectors = regions.thinned(_PROBES).vectors
+    score, likeness = svm.assess(vectors)
     register_converter()
-    model = _convert(HISTOGRAMS, fitted.histograms, vectors)
+    model = _convert(HISTOGRAMS, svm, vectors)
     files = checked_files(
         HISTOGRAMS, model, {"features": vectors}, {"score": score, "likeness": likeness}
     )
+    return files | {REGIONS_FILE: regions.to_bytes()}
+
+
+def export_autoregressive(fitted: Fitted, regions: Regions) -> dict[str, bytes]:
+    probes = regions[np.linspace(0, len(regions.features) - 1, _PROBES).astype(int)]
+    files: dict[str, bytes] = {}
     for name, ar in fitted.autoregressive.items():
         coefficients = ar.coefficients(probes.patches(AR_MODELS[name]))
         decision = ar.svm.decision_function(coefficients)
@@ -36,8 +41,7 @@ def export_classifiers(fitted: Fitted, regions: Regions) -> dict[str, bytes]:
         files |= checked_files(name, model, {"features": coefficients}, expected)
     bases = io.BytesIO()
     np.savez(bases, allow_pickle=False, **{n: ar.basis for n, ar in fitted.autoregressive.items()})
-    stored = StoredRegions(regions.vectors(), regions.abnormal, regions.patients)
-    return files | {"ar_bases.npz": bases.getvalue(), REGIONS_FILE: stored.to_bytes()}
+    return files | {"ar_bases.npz": bases.getvalue()}
 
 
 def _convert(name: str, estimator: Any, samples: Array, options: Any = None) -> onnx.ModelProto:

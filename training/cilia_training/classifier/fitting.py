@@ -12,22 +12,23 @@ from cilia_core.vocabulary import Preset
 from cilia_motion.classifiers import AR_MODELS, HISTOGRAMS, Scores
 from cilia_motion.features import Features
 from cilia_training.classifier.autoregressive import AutoregressiveSVM, principal_basis
-from cilia_training.classifier.chi_square import ChiSquareSVM, kernels
+from cilia_training.classifier.chi_square import ChiSquareSVM, Kernels
 from cilia_training.classifier.regions import DescribedPatient
 from cilia_training.classifier.tuning import (
+    INNER_FOLDS,
     PAPER_NU,
     Split,
     Trial,
     balanced_accuracy,
     feasible,
     fit_band,
+    least_likeness,
     scan_nu,
     tune_weights,
 )
 
 AR_GRID = list(product((1, 2, 3), (2, 5, 8)))
 """Orders and dimensions."""
-_INNER_FOLDS = 3
 _FIRST_WEIGHTS = {
     "rotation_magnitude": 0.06,
     "deformation_magnitude": 0.06,
@@ -37,8 +38,6 @@ _FIRST_WEIGHTS = {
     "excursion": 0.74,
     "motility": 0.12,
 }
-_UNFAMILIAR = 0.8
-"""A region is unfamiliar below this share of the 1st percentile of held-out likeness."""
 
 
 @dataclass(frozen=True)
@@ -50,11 +49,7 @@ class Regions:
 
     @classmethod
     def of(cls, cohort: Sequence[DescribedPatient]) -> "Regions":
-        rows = [
-            (r.features, patient.abnormal, patient.id)
-            for patient in cohort
-            for r in patient.beating
-        ]
+        rows = [(*lesson, patient.id) for patient in cohort for lesson in patient.lessons]
         return cls(*(np.array(column) for column in zip(*rows, strict=True)))
 
     def __getitem__(self, rows: Array) -> "Regions":
@@ -68,7 +63,7 @@ class Regions:
 
     def splits(self, seed: int) -> list[Split]:
         """Rows to fit on and rows to score, with no patient in both."""
-        folds = StratifiedGroupKFold(_INNER_FOLDS, shuffle=True, random_state=seed)
+        folds = StratifiedGroupKFold(INNER_FOLDS, shuffle=True, random_state=seed)
         splits = folds.split(self.abnormal, self.abnormal, self.patients)
         return [(train, test) for train, test in splits if len(set(self.abnormal[train])) == 2]
 
@@ -97,15 +92,16 @@ def fit_classifiers(regions: Regions, preset: Preset, seed: int, nu: float | Non
     splits = regions.splits(seed)
     histograms, vectors = regions.features[0].histograms, regions.vectors()
     sizes = [len(values) for values in histograms.values()]
-    trial = Trial(kernels(sizes, vectors), regions.abnormal, splits)
+    kernels = Kernels.of(sizes, vectors)
+    trial = Trial(kernels.values, regions.abnormal, splits)
     weights = [0.25 if preset is Preset.PAPER else _FIRST_WEIGHTS[name] for name in histograms]
     tuned_nu, nu_scan = scan_nu(trial, weights)
     nu, min_likeness = nu or (PAPER_NU if preset is Preset.PAPER else tuned_nu), 0.0
     if preset is Preset.DEFAULT:
         weights = tune_weights(trial, weights, nu)
-        min_likeness = _UNFAMILIAR * float(np.percentile(trial.likeness(weights), 1))
+        min_likeness = least_likeness(trial, weights)
     svm = ChiSquareSVM(sizes, weights, feasible(nu, regions.abnormal))
-    svm.fit(vectors, regions.abnormal)
+    svm.fit(vectors, regions.abnormal, kernels=kernels)
 
     models, scans = {}, {HISTOGRAMS: nu_scan}
     for name, field in AR_MODELS.items():

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from cilia.v1.report_pb2 import Report
-from cilia_core.intervals import Estimate, wilson
-from cilia_core.vocabulary import Verdict
+from cilia_core.accuracy import Rate, Tally
+from cilia_core.vocabulary import Label, Verdict
 
 
 @dataclass(frozen=True)
@@ -33,32 +33,16 @@ class Outcome:
         return fmean(scores) if scores else None
 
 
-def rates(outcomes: Sequence[Outcome]) -> dict[str, Estimate]:
-    """Sensitivity, specificity and accuracy are among decisive verdicts; the others, among all.
-
-    Repeats of a cross-validation are averaged. Intervals count patients, not repeats.
-    """
-    decisive = [outcome for outcome in outcomes if outcome.decisive]
-    trials = {
-        "sensitivity": [(o, o.right) for o in decisive if o.abnormal],
-        "specificity": [(o, o.right) for o in decisive if not o.abnormal],
-        "accuracy": [(o, o.right) for o in decisive],
-        "inconclusive": [(o, o.report.verdict == Verdict.INCONCLUSIVE) for o in outcomes],
-        "insufficient": [(o, o.report.verdict == Verdict.INSUFFICIENT) for o in outcomes],
-    }
-    return {name: _rate(results) for name, results in trials.items() if results}
+def tally(outcomes: Sequence[Outcome]) -> Tally:
+    labels = {True: Label.ABNORMAL, False: Label.NORMAL}
+    return Tally.of((labels[outcome.abnormal], outcome.report.verdict) for outcome in outcomes)
 
 
-def accuracy_by_regions(outcomes: Sequence[Outcome]) -> dict[str, Estimate]:
+def accuracy_by_regions(outcomes: Sequence[Outcome]) -> dict[str, Rate]:
     """Figure S5. Here a verdict that is not decisive counts as wrong."""
     bands = {"0 to 2": range(3), "3 to 5": range(3, 6), "6 to 11": range(6, 12)}
-    groups: dict[str, list[tuple[Outcome, bool]]] = {name: [] for name in [*bands, "12 or more"]}
+    groups: dict[str, list[bool]] = {name: [] for name in [*bands, "12 or more"]}
     for outcome in outcomes:
         band = next((name for name, held in bands.items() if outcome.regions in held), "12 or more")
-        groups[band].append((outcome, outcome.right))
-    return {name: _rate(results) for name, results in groups.items() if results}
-
-
-def _rate(results: Sequence[tuple[Outcome, bool]]) -> Estimate:
-    patients = len({outcome.patient for outcome, _ in results})
-    return wilson(patients * fmean(success for _, success in results), patients)
+        groups[band].append(outcome.right)
+    return {name: Rate(sum(right), len(right)) for name, right in groups.items() if right}

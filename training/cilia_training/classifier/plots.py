@@ -1,7 +1,6 @@
 """The figures of a classifier's training and evaluation."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -14,7 +13,7 @@ from cilia_training.classifier.outcomes import Outcome
 from cilia_training.classifier.tuning import NU_GRID
 
 
-def plot_roc(outcomes: Sequence[Outcome], path: Path) -> None:
+def roc(outcomes: Sequence[Outcome]) -> Figure:
     """By patient: the dyskinetic share that the verdict uses, and each classifier's mean score."""
     figure = Figure((5.5, 5), layout="constrained")
     axes = figure.subplots()
@@ -35,10 +34,10 @@ def plot_roc(outcomes: Sequence[Outcome], path: Path) -> None:
     axes.plot([0, 1], [0, 1], ":", color="grey", label="chance")
     axes.set(xlabel="1 − specificity", ylabel="Sensitivity", title="ROC by patient")
     axes.legend(loc="lower right")
-    figure.savefig(path)
+    return figure
 
 
-def plot_scans(fitted: Fitted, path: Path) -> None:
+def scans(fitted: Fitted) -> Figure:
     """Figure S8."""
     figure = Figure((12, 3.6), layout="constrained")
     first, *others = figure.subplots(1, 3)
@@ -53,10 +52,10 @@ def plot_scans(fitted: Fitted, path: Path) -> None:
         axes.set_xticks(range(len(dimensions)), dimensions)
         axes.set_yticks(range(len(orders)), orders)
         axes.set(xlabel="Dimensions", ylabel="Order", title=name)
-    figure.savefig(path)
+    return figure
 
 
-def plot_bases(regions: Regions, path: Path, *, dimensions: int = 10, most: int = 100) -> None:
+def bases(regions: Regions, *, dimensions: int = 10, most: int = 100) -> Figure:
     """Figure S7, as angles."""
     figure = Figure((9, 4), layout="constrained")
     figure.suptitle("Angle between the principal components of two regions")
@@ -67,4 +66,4 @@ def plot_bases(regions: Regions, path: Path, *, dimensions: int = 10, most: int 
         image = axes.imshow(np.degrees(np.arccos(np.sqrt(products))), origin="lower", extent=extent)
         figure.colorbar(image, label="Degrees")
         axes.set(xlabel="Component", ylabel="Component", title=field)
-    figure.savefig(path)
+    return figure

@@ -19,6 +19,9 @@ SURE = 0.7
 """A region has a label where it is this likely. The vote settles the rest."""
 _LEAST_BAND, _WIDEST_BAND = 0.1, 0.9
 """Either side of 0, where the SVM's margin is ±1."""
+INNER_FOLDS = 3
+_UNFAMILIAR = 0.8
+"""A region is unfamiliar below this share of the 1st percentile of held-out likeness."""
 
 Split = tuple[Array, Array]
 
@@ -30,16 +33,19 @@ class Trial:
     kernels: Array
     abnormal: Array
     splits: Sequence[Split]
+    say: Array | None = None
+    """How much each region counts. Without it, all count the same."""
 
     def held_out(self, weights: Sequence[float], nu: float) -> tuple[Array, Array]:
         """The score of each region from an SVM that never saw its patient, and its truth."""
         kernel = np.tensordot(weights, self.kernels, 1)
-        scores = [
-            NuSVC(nu=feasible(nu, self.abnormal[train]), kernel="precomputed")
-            .fit(kernel[np.ix_(train, train)], self.abnormal[train])
-            .decision_function(kernel[np.ix_(test, train)])
-            for train, test in self.splits
-        ]
+        scores = []
+        for train, test in self.splits:
+            abnormal = self.abnormal[train]
+            say = None if self.say is None else balanced(self.say[train], abnormal)
+            svm = NuSVC(nu=feasible(nu, abnormal) if say is None else nu, kernel="precomputed")
+            svm.fit(kernel[np.ix_(train, train)], abnormal, say)
+            scores.append(svm.decision_function(kernel[np.ix_(test, train)]))
         return np.concatenate(scores), np.concatenate([self.abnormal[t] for _, t in self.splits])
 
     def likeness(self, weights: Sequence[float]) -> Array:
@@ -51,6 +57,16 @@ class Trial:
 def feasible(nu: float, abnormal: Array) -> float:
     """ν cannot pass twice the share of the rarer class."""
     return float(min(nu, 1.9 * min(abnormal.mean(), 1 - abnormal.mean())))
+
+
+def balanced(say: Array, abnormal: Array) -> Array:
+    """Weights with a mean of 1, in which the two classes count the same, however rare one is."""
+    totals = np.where(abnormal, say[abnormal].sum(), say[~abnormal].sum())
+    return np.asarray(say / totals * len(say) / 2)
+
+
+def least_likeness(trial: Trial, weights: Sequence[float]) -> float:
+    return _UNFAMILIAR * float(np.percentile(trial.likeness(weights), 1))
 
 
 def balanced_accuracy(scores: Array, abnormal: Array) -> float:
