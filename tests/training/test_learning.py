@@ -150,6 +150,14 @@ def test_exports_are_pooled_leaving_one_lab_out(lab, base, tmp_path):
     assert (twice.exit_code, "share a recording" in twice.output) == (1, True)
 
 
+def test_a_copy_of_a_patient_counts_once(lab, base, tmp_path):
+    content = json.loads((lab / "lab.json").read_text())
+    content["patients"] *= 2
+    (twice := tmp_path / "twice.json").write_text(json.dumps(content))
+    train("classifier", twice, "--from", base, "--out", tmp_path / "b", "--repeats", 0)
+    assert Bundle.load(tmp_path / "b").classifier.training["patients"] == PATIENTS
+
+
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [

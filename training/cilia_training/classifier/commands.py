@@ -134,14 +134,21 @@ def _check_classes(labels: Sequence[Label | None], least: int, subject: str) -> 
 def _kept_apart(
     labs: Sequence[Lab], described: Sequence[Sequence[DescribedPatient]]
 ) -> list[list[DescribedPatient]]:
-    """IDs may recur from lab to lab. Recordings may not, since a lab would be scored on its own."""
-    homes: dict[tuple[float, ...], Lab] = {}
-    for lab, patients in zip(labs, described, strict=True):
-        for features, _ in (lesson for patient in patients for lesson in patient.lessons):
-            key = tuple(features.vector.astype(float).round(7).astype("f4").tolist())
-            if (home := homes.setdefault(key, lab)) is not lab:
+    """IDs may recur from lab to lab. Recordings may not: a copy is never truly held out."""
+    homes: dict[bytes, Lab] = {}
+    kept: list[list[DescribedPatient]] = [[] for _ in labs]
+    for number, lab in enumerate(labs):
+        for patient in described[number]:
+            # Rounded as in an export, so that a lab's sheet and its export are known to be one.
+            keys = [own.vector.astype(float).round(7).tobytes() for own, _ in patient.lessons]
+            if (home := next((homes[key] for key in keys if key in homes), None)) is None:
+                homes |= dict.fromkeys(keys, lab)
+                kept[number].append(replace(patient, id=f"{number} {patient.id}"))
+            elif home is not lab:
                 raise InputError(f"{home.name} and {lab.name} share a recording. Give only one.")
-    return [[replace(p, id=f"{n} {p.id}") for p in own] for n, own in enumerate(described)]
+    if copies := sum(map(len, described)) - sum(map(len, kept)):
+        typer.echo(f"Left out: {copies} who have a copy of an earlier patient's video.", err=True)
+    return kept
 
 
 def _compared(
