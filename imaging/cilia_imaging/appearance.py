@@ -12,8 +12,11 @@ from cilia_imaging.survey import Survey
 
 _RING = 0.15, 0.8
 """The surroundings of a fringe, in cilium lengths from it."""
-_ROUGH_PX, _NOISE_IN_BAND = 2, 0.076
-"""Roughness is judged at the scale of organelles, where white noise has this share of its SD."""
+_SMOOTH_SHARES = {1: 0.28, 2: 0.38}
+"""By the scale of the roughness in pixels: fluid has less than this share of the fringe's. The finer
+scale is blind to debris that is out of focus, and the coarser to noise."""
+_NOISE_IN_BAND = 0.15
+"""The roughness of white noise at a scale of one pixel, as a share of its SD."""
 
 
 @dataclass(frozen=True)
@@ -27,20 +30,19 @@ class Appearance:
     fringe: Array
     ring: Array
     """The surroundings of the fringe. Both leave out what is saturated or burned in."""
-    roughness: Array
+    roughness: dict[int, Array]
+    """By scale."""
 
 
 def appearance(seen: Survey, cilia: Array, length_px: float) -> Appearance:
     zoom = CILIUM_LENGTH_PX / length_px
-    image = rescale(seen.still.image.astype(np.float32), zoom)
+    image = rescale(seen.clean, zoom)
     cover, clipped = (resize(m.astype(np.float32), *image.shape) for m in (cilia, seen.clipped))
     clear = cv2.dilate(clipped, np.ones((7, 7))) < 0.2
     distance = cv2.distanceTransform((cover <= 0.5).astype(np.uint8), cv2.DIST_L2, 3)
     near, far = (lengths * CILIUM_LENGTH_PX for lengths in _RING)
     ring = (distance > near) & (distance < far) & clear
-    # Nothing is taken to be smoother than the noise could have hidden.
-    band = cv2.absdiff(blur(image, _ROUGH_PX), blur(image, 2 * _ROUGH_PX))
-    roughness = np.hypot(blur(band, 1.4 * _ROUGH_PX), _NOISE_IN_BAND * zoom * seen.noise_sd)
+    roughness = {scale: _roughness(image, scale, zoom * seen.noise_sd) for scale in _SMOOTH_SHARES}
     return Appearance(zoom, image, cover, (cover > 0.5) & clear, ring, roughness)
 
 
@@ -67,11 +69,22 @@ def in_profile(look: Appearance, box: Box) -> bool:
         slice(max(0, round(start * look.zoom - reach)), round((start + size) * look.zoom + reach))
         for start, size in ((box.y, box.height), (box.x, box.width))
     )
-    ring, fringe = (look.roughness[around][mask[around]] for mask in (look.ring, look.fringe))
-    if not 0 < fringe.size < 25 * ring.size:
+    in_ring, in_fringe = look.ring[around], look.fringe[around]
+    if not 0 < in_fringe.sum() < 25 * in_ring.sum():  # cilia all around, as in a carpet
         return False
-    smoothest, roughest = np.percentile(ring, (10, 90))
-    return bool(smoothest < max(0.38 * np.median(fringe), 0.2 * roughest))
+    for scale, share in _SMOOTH_SHARES.items():
+        roughness = look.roughness[scale][around]
+        smoothest, roughest = np.percentile(roughness[in_ring], (10, 90))
+        # Faint cilia are hardly rough themselves. The cell beneath them then sets the measure.
+        if smoothest < share * max(np.median(roughness[in_fringe]), 0.53 * roughest):
+            return True
+    return False
+
+
+def _roughness(image: Array, scale_px: int, noise_sd: float) -> Array:
+    """Nothing is taken to be smoother than the noise could have hidden."""
+    band = cv2.absdiff(blur(image, scale_px), blur(image, 2 * scale_px))
+    return np.hypot(blur(band, 2 * scale_px**0.5), _NOISE_IN_BAND * noise_sd / scale_px)
 
 
 def _orientation(image: Array) -> Array:

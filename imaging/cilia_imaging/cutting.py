@@ -88,7 +88,7 @@ class _Cutter:
 
         # What is burned in is painted over, or it would seem to move once the tissue is still.
         clear = bin_pixels(survey.clipped[self._area], self._factor) < 0.1
-        key = bin_pixels(survey.still.image[self._area], self._factor)
+        key = bin_pixels(survey.clean[self._area], self._factor)
         self._covered = ~clear
         self._paint = ((blur(key * clear, 3) + 1e-6 * key) / (blur(clear, 3) + 1e-6))[self._covered]
 

@@ -27,7 +27,10 @@ _NOISE_SAMPLES = 10_000
 @dataclass(frozen=True)
 class Survey:
     still: Still
-    """Its image is the first frame, with the noise averaged away wherever nothing moves."""
+    """Its image is the first sound frame, under a steady lamp."""
+    clean: Array
+    """That image, with the noise averaged away wherever nothing moves. Faint tips go with it, so
+    the segmenter would read their length short."""
     poses: Array
     """(frames, 3, 3): from the first frame to each frame, until the field has drifted too far."""
     clipped: Array
@@ -63,10 +66,10 @@ def survey(footage: Footage) -> Survey:
         variance = np.minimum(variance, change - _resampling_error(mean))
         variance *= _stays_in_view(footage.shape, poses[early][-1]) & (variance > 0)
     # Wiener's rule: of the frame's departure from the mean, keep the share that is not noise.
-    key = mean + (key - mean) * np.maximum(1 - noise / (blur(change, 1.5) + 1e-9), 0)
+    clean = mean + (key - mean) * np.maximum(1 - noise / (blur(change, 1.5) + 1e-9), 0)
     still = Still(key, motion_map(_above_noise(variance, noise, len(early)) * ~clipped))
     return Survey(
-        still, poses, clipped, lamp, math.sqrt(noise), held_share(last), blockiness(last[-1])
+        still, clean, poses, clipped, lamp, math.sqrt(noise), held_share(last), blockiness(last[-1])
     )
 
 

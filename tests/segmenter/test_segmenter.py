@@ -97,12 +97,7 @@ def test_the_length_agrees_with_a_scale_bar(find, brushing):
     ("change", "factor", "tolerance"),
     [
         (lambda frames: 255 - frames, 1, 0.1),
-        pytest.param(
-            lambda frames: edits.with_noise(edits.faint(frames)),
-            1,
-            0.1,
-            marks=pytest.mark.xfail(reason="Denoising the key image erases faint tips: -19%."),
-        ),
+        (lambda frames: edits.with_noise(edits.faint(frames)), 1, 0.1),
         (lambda frames: edits.resized(frames, 0.5), 0.5, 0.1),
         (lambda frames: edits.resized(frames, 2), 2, 0.1),
         (lambda frames: edits.blurred(frames, 2.4), 1, 0.2),

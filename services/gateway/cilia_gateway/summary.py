@@ -11,7 +11,7 @@ import numpy as np
 from cilia.v1.report_pb2 import FrequencyGroup, Interval, Region, Report, VideoResult
 from cilia_core.measures import MEASURES, Pooling, Result
 from cilia_core.model.calibration import Calibration, VoteRule
-from cilia_core.vocabulary import BeatPattern, Label, Preset
+from cilia_core.vocabulary import BeatPattern, Label, Preset, View
 from cilia_gateway.analysis import MeasuredClip, VideoAnalysis
 from cilia_gateway.angle import Angle, AngleInputs, estimate_angle
 from cilia_imaging.quality import finding, sets_aside
@@ -36,7 +36,8 @@ _REMEDIES = {
 
 def video_result(analysis: VideoAnalysis, calibration: Calibration, preset: str) -> VideoResult:
     length = analysis.length
-    if length and length.log_sd > calibration.quality.max_length_log_sd:
+    unsure = length and length.log_sd > calibration.quality.max_length_log_sd
+    if unsure or analysis.view is View.TOP:  # from above, cilia point at the observer
         length = None
     result = VideoResult(
         name=analysis.name,

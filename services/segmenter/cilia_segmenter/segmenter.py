@@ -30,7 +30,6 @@ _BUDGET_PIXELS = 1_000_000
 _SCALES = 1 / 16, 2.5
 _WIDTH_PER_LENGTH = 1.4
 """Of the mask of a network that does not measure the length."""
-_MAX_LOG_SD = 0.4
 _CARPET = 0.85
 """A mask that covers this share of the frame is of cilia seen from above."""
 
@@ -73,8 +72,7 @@ def find_cilia(graph: Network, still: Still, parameters: SegmenterParameters) ->
     probability = vote(looks, planes[1], threshold)
     mask = resize(probability, *shape) > threshold
     length = pooled_length(looks, probability * (probability > threshold))
-    visible = length and length.log_sd <= _MAX_LOG_SD and 0 < mask.mean() < _CARPET
-    return Segmentation(mask, length if visible else None)
+    return Segmentation(mask, length if 0 < mask.mean() < _CARPET else None)
 
 
 def _suited_scale(

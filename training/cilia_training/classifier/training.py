@@ -21,7 +21,6 @@ from cilia_training.classifier.judging import Judge, recalibrated
 from cilia_training.classifier.learning import Learner, regions_of
 from cilia_training.classifier.regions import DescribedPatient
 from cilia_training.classifier.stored import StoredRegions
-from cilia_training.classifier.tuning import SURE
 
 _MEANINGS = {
     "label.normal_below_score": "A region is normal below this score of the SVM (margin ±1).",
@@ -64,7 +63,7 @@ class FromScratch:
             fitted, regions
         )
         orders = {name: model.order for name, model in fitted.autoregressive.items()}
-        origin = f"That label was {SURE:.0%} likely there, on held-out patients ({data})."
+        origin = f"That label was the likelier there, on held-out patients ({data})."
         part = Trained(
             "classifier",
             self.front_end | files,

@@ -8,6 +8,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.svm import NuSVC
 
 from cilia_core.arrays import Array
+from cilia_core.vocabulary import Label
 
 PAPER_NU = 0.35
 NU_GRID = 0.2, PAPER_NU, 0.5
@@ -15,8 +16,9 @@ _FACTORS = 0.5, 2
 """A weight moves no further from its first value, since a cohort is small or simulated."""
 _WORTH = 0.01
 """A choice is changed only for this much more balanced accuracy, or less of the loss."""
-SURE = 0.7
-"""A region has a label where it is this likely. The vote settles the rest."""
+SURE = {Label.NORMAL: 0.55, Label.ABNORMAL: 0.65}
+"""A region has a label where it is this likely, and the vote settles the rest. Normal asks less,
+since the interval of the beat angle must confirm it too."""
 _LEAST_BAND, _WIDEST_BAND = 0.1, 0.9
 """Either side of 0, where the SVM's margin is ±1."""
 INNER_FOLDS = 3
@@ -104,8 +106,9 @@ def fit_band(scores: Array, abnormal: Array) -> tuple[float, float]:
     if len(set(abnormal)) < 2:
         return -_WIDEST_BAND, _WIDEST_BAND
     curve = LogisticRegression(class_weight="balanced").fit(scores[:, None], abnormal)
-    odds, slope = np.log(SURE / (1 - SURE)), max(curve.coef_.item(), 1e-6)
-    low, high = ((side * odds - curve.intercept_.item()) / slope for side in (-1, 1))
+    chances = np.array([1 - SURE[Label.NORMAL], SURE[Label.ABNORMAL]])
+    odds = np.log(chances / (1 - chances))
+    low, high = (odds - curve.intercept_.item()) / max(curve.coef_.item(), 1e-6)
     return (
         round(float(np.clip(low, -_WIDEST_BAND, -_LEAST_BAND)), 3),
         round(float(np.clip(high, _LEAST_BAND, _WIDEST_BAND)), 3),

@@ -16,9 +16,6 @@ from cilia_training.simulator.recording import Setup, simulate
 
 STIFF_UP_TO_DEG, HEALTHY_FROM_DEG = 30, 55
 """A healthy sweep is 60 to 80 degrees. Nothing says where those between these two belong."""
-_BORDER_DEG = 35
-"""Half of a healthy sweep. The SVM learns to know these as stiff. Whether a wider one is surely
-wide enough is for the angle's interval to say."""
 _CODECS = {"libx264": (18, 35), "mpeg4": (2, 12), "mjpeg": (2, 12)}
 
 
@@ -60,14 +57,15 @@ def draw_setup(rng: np.random.Generator, pattern: Pattern, angle_deg: float | No
 def training_setups(patients: int, seed: int) -> Iterator[tuple[Setup, Label]]:
     """Normal and dyskinetic in turn, with every sweep up to 100°. Immotile cilia need no SVM.
 
-    Either class may have the shape of a healthy stroke or a symmetric one, so that the shape does
-    not give the label away.
+    The SVM learns to tell a stiff sweep from any wider one. Whether that is surely wide enough is
+    for the interval of the angle to say. Either class may have the shape of a healthy stroke or a
+    symmetric one, so that the shape does not give the label away.
     """
     for index in range(patients):
         rng = np.random.default_rng([seed, index])
         label = Label.ABNORMAL if index % 2 else Label.NORMAL
         pattern = Pattern.NORMAL if rng.random() < 0.6 else Pattern.STIFF
-        angle_deg = rng.uniform(*((2, _BORDER_DEG) if index % 2 else (_BORDER_DEG, 100)))
+        angle_deg = rng.uniform(*((2, STIFF_UP_TO_DEG) if index % 2 else (STIFF_UP_TO_DEG, 100)))
         setup, kind = draw_setup(rng, pattern, angle_deg), rng.random()
         if label is Label.NORMAL and kind < 0.1:
             setup = replace(setup, tilt_deg=rng.uniform(55, 90))
