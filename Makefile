@@ -38,6 +38,7 @@ bench: .venv/.dev  ## Speed and memory, beside the papers' method and the fastes
 	$(BIN)/python -m pip install --quiet --no-deps --upgrade --target build/peer $(PEER)
 	PYTHONPATH=build/peer:tests $(BIN)/python benchmarks/speed.py $(ARGS)
 	PYTHONPATH=build/peer:tests $(BIN)/python benchmarks/field.py $(FIELD_ARGS)
+	PYTHONPATH=tests $(BIN)/python benchmarks/workstation.py
 
 stubs: .venv/.dev  ## Regenerate the stubs
 	$(call PROTOC,proto)

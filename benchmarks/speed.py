@@ -24,7 +24,7 @@ from programs import serving
 
 from cilia_client import Client
 from cilia_core.cores import available_cores
-from cilia_reports.folder import Format
+from cilia_reports.rendering import Format
 from cilia_training.simulator.cine import write_cine
 
 DATA = Path(os.environ.get("CILIA_DATA", Path(__file__).parents[2] / "shared" / "data"))

@@ -6,14 +6,13 @@ import secrets
 import threading
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from enum import StrEnum
 from functools import cache
 
 import sqlalchemy as sa
 from argon2 import PasswordHasher
 from argon2.exceptions import VerificationError
 
-from cilia_cases.case import Actor
+from cilia_cases.case import Actor, Role
 from cilia_cases.change import record
 from cilia_cases.database import Database
 from cilia_cases.schema import accounts, sessions
@@ -23,18 +22,6 @@ MIN_PASSWORD_LENGTH = 10
 _NAMED_SESSION, _ANONYMOUS_SESSION = timedelta(hours=12), timedelta(days=30)
 _HASHING = threading.Semaphore(2)
 """A hash takes 64 MB, so a burst of sign-ins must queue."""
-
-
-class Role(StrEnum):
-    """Each may do all that those before it may."""
-
-    VIEWER = "viewer"
-    TECHNICIAN = "technician"
-    READER = "reader"
-    ADMIN = "admin"
-
-    def includes(self, other: "Role") -> bool:
-        return list(Role).index(self) >= list(Role).index(other)
 
 
 @dataclass(frozen=True)

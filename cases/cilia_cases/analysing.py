@@ -11,7 +11,7 @@ from cilia.v1.evidence_pb2 import Evidence
 from cilia.v1.report_pb2 import Report
 from cilia.v1.review_pb2 import CaseReport
 from cilia_cases.case import AnalysisKey, Status, recipe
-from cilia_cases.change import Change
+from cilia_cases.change import ANALYSED, Change
 from cilia_cases.database import Database
 from cilia_cases.schema import analyses, cases, videos
 from cilia_core.video.sources import Source
@@ -23,16 +23,17 @@ CLAIM = timedelta(seconds=10)
 def add_analysis(
     change: Change, number: int, source: Source, report: Report, evidence: Iterable[Evidence]
 ) -> None:
-    """`report` has that one video. Of two equal analyses the first is kept."""
+    """`report` has that one video. If it was analysed just so before, only the time is new."""
     key = AnalysisKey(number, recipe(source), report.provenance.bundle.id)
     if change.rows(analyses, *_matching(key)):
+        change.update(analyses, *_matching(key), made_at=datetime.now(UTC))
         return
     pictures = io.BytesIO()
     for picture in evidence:
         proto.serialize_length_prefixed(picture, pictures)
     content = {"report": report.SerializeToString(), "evidence": pictures.getvalue()}
     change.insert(analyses, **key._asdict(), made_at=datetime.now(UTC), **content)
-    change.note("analysed a video", f"{source.name}, with bundle {key.bundle}")
+    change.note(ANALYSED, f"{source.name}, with bundle {key.bundle}")
 
 
 def add_failure(change: Change, number: int, source: Source, reason: str) -> None:
@@ -48,6 +49,7 @@ def keep_draft(change: Change, basis: str, draft: CaseReport | None) -> None:
         change.set(
             draft=draft and draft.SerializeToString(),
             draft_basis=basis,
+            due=any(case.waiting()),
             verdict=draft.machine.verdict if draft and case.is_complete else "",
         )
 

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
+from datetime import datetime
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -19,6 +19,7 @@ from cilia.v1.review_pb2 import (
     VideoReview,
 )
 from cilia_cases.errors import Missing
+from cilia_core.clock import timestamp
 from cilia_core.video.collecting import Ignored
 from cilia_core.video.sources import HEADER_FIELDS, Roi, Source
 from cilia_core.vocabulary import FpsSource
@@ -31,6 +32,18 @@ class Status(StrEnum):
     SIGNED = "signed"
 
 
+class Role(StrEnum):
+    """Each may do all that those before it may."""
+
+    VIEWER = "viewer"
+    TECHNICIAN = "technician"
+    READER = "reader"
+    ADMIN = "admin"
+
+    def includes(self, other: "Role") -> bool:
+        return list(Role).index(self) >= list(Role).index(other)
+
+
 @dataclass(frozen=True)
 class Actor:
     """Who does something: a person, or a command. A store without accounts knows no names."""
@@ -39,7 +52,7 @@ class Actor:
     account: str = ""
 
     def signature(self) -> Signature:
-        return Signature(name=self.name, account=self.account, time=timestamp(datetime.now(UTC)))
+        return Signature(name=self.name, account=self.account, time=timestamp())
 
 
 @dataclass(frozen=True)
@@ -148,7 +161,7 @@ class Case:
     def signed_sources(self, signed: Signed) -> list[Source]:
         """The videos of a signed report, at the rate and with the regions that it shows."""
         every = {video.number: video for video in (*self.videos, *self.removed)}
-        sources = []
+        sources: list[Source] = []
         for key, result in zip(signed.analyses, signed.report.reviewed.videos, strict=True):
             chosen = signed.report.review.videos.get(len(sources), VideoReview()).regions
             sources.append(
@@ -184,6 +197,10 @@ class Case:
         return bool(found) and all(found) and not self.ungrouped
 
     @property
+    def has_current_draft(self) -> bool:
+        return self.draft is not None and self.draft_basis == self.basis
+
+    @property
     def can_undo(self) -> bool:
         return self.step > (self.signed[-1].last_step if self.signed else 0)
 
@@ -208,10 +225,6 @@ def recipe(source: Source) -> str:
         if value is not None
     }
     return _digest([part.path.name for part in source.parts], stated, source.rois)
-
-
-def timestamp(time: datetime) -> str:
-    return f"{time.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}"
 
 
 def _rois(regions: Sequence[ChosenRegion]) -> list[Roi]:

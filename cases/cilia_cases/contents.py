@@ -1,7 +1,7 @@
 """Changes to what a case holds: its details, its files, and the videos that those make up."""
 
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
 from itertools import count
 from pathlib import Path
@@ -12,6 +12,7 @@ from cilia.v1.review_pb2 import Details, RemovedVideo
 from cilia_cases.case import Header, Video
 from cilia_cases.change import Change
 from cilia_cases.errors import Conflict
+from cilia_cases.loading import load_files
 from cilia_cases.schema import files, trash, videos
 from cilia_core.errors import InputError
 from cilia_core.files import make_folder, sync_names
@@ -52,6 +53,8 @@ def check_new_file(change: Change, upload: str, name: str) -> int:
     change.check_open()
     if change.rows(files, files.c.upload == upload, files.c.name == name):
         raise Conflict(f"{name} is here already. Remove that one, or rename this.")
+    if upload != LOOSE and change.rows(videos, videos.c.upload == upload):
+        raise Conflict("That upload is finished. Begin another.")
     sums = sa.select(sa.func.count(), sa.func.sum(files.c.size))
     number, size = change.connection.execute(sums.where(files.c.case_id == change.case_id)).one()
     if number >= MAX_FILES:
@@ -64,8 +67,9 @@ def add_file(change: Change, upload: str, name: str, arrived: Path) -> Path:
     check_new_file(change, upload, name)
     number, size = _next_number(change), arrived.stat().st_size
     change.insert(files, number=number, upload=upload, name=name, size=size, staged=upload != LOOSE)
-    if upload == LOOSE:
+    if upload == LOOSE and not change.get("ungrouped"):
         change.set(ungrouped=True)
+        change.note("sent files", f"{name} first")
     make_folder(change.folder)
     path = arrived.replace(change.folder / str(number))
     for folder in path.parents[:3]:
@@ -74,8 +78,7 @@ def add_file(change: Change, upload: str, name: str, arrived: Path) -> Path:
 
 
 def files_of(change: Change, upload: str) -> list[Part]:
-    rows = change.rows(files, files.c.upload == upload)
-    return [Part(row.name, change.folder / str(row.number)) for row in rows]
+    return load_files(change.connection, change.case_id, change.folder, upload)
 
 
 def discard_upload(change: Change, upload: str) -> None:
@@ -85,20 +88,27 @@ def discard_upload(change: Change, upload: str) -> None:
 
 
 def set_videos(
-    change: Change, upload: str, sources: Sequence[Source], ignored: Sequence[Ignored]
+    change: Change,
+    upload: str,
+    sources: Sequence[Source],
+    ignored: Sequence[Ignored],
+    headers: Mapping[Source, Header] | None = None,
 ) -> list[int]:
-    """Say which videos the files of an upload make up. Returns the numbers of the new ones."""
+    """Say which videos the files of an upload make up. Returns the numbers of the new ones.
+
+    Any `headers` that were read beforehand spare others the wait for the store.
+    """
     change.check_open()
     case = change.case()
     known = {_identity(v.given): v for v in (*case.videos, *case.removed) if v.upload == upload}
     names, added = {video.given.name for video in case.videos}, []
     for source in sources:
+        header = headers[source] if headers else header_of(source)
         if (video := known.pop(_identity(source), None)) is None:
-            added.append(_add_video(change, upload, source, names))
+            added.append(_add_video(change, upload, source, header, names))
         elif video.given.parts != source.parts and not video.removal:  # more frames have come
-            header = asdict(_header(replace(video.given, parts=source.parts)))
             change.update(
-                videos, videos.c.number == video.number, parts=_parts(source), header=header
+                videos, videos.c.number == video.number, parts=_parts(source), header=asdict(header)
             )
     for video in (video for video in known.values() if not video.removal):
         if any(analysis.key.video == video.number for analysis in case.analyses):
@@ -118,13 +128,17 @@ def set_ignored(change: Change, upload: str, ignored: Sequence[Ignored]) -> None
     change.set(ignored=change.get("ignored") | {upload: strays})
 
 
-def set_options(change: Change, number: int, wanted: Source) -> None:
+def set_options(change: Change, number: int, wanted: Source, header: Header) -> None:
     """Take the frame rate and other options of `wanted`, and ask for the video's analysis."""
     change.check_open()
     before, after = _options(change.case().video(number).given), _options(wanted)
-    header = asdict(_header(wanted))
     change.update(
-        videos, videos.c.number == number, options=after, header=header, wanted=True, failures={}
+        videos,
+        videos.c.number == number,
+        options=after,
+        header=asdict(header),
+        wanted=True,
+        failures={},
     )
     change.set(due=True)
     if before != after:
@@ -145,7 +159,7 @@ def remove_video(change: Change, number: int, reason: str) -> None:
     change.set(due=True)
 
 
-def _add_video(change: Change, upload: str, source: Source, names: set[str]) -> int:
+def _add_video(change: Change, upload: str, source: Source, header: Header, names: set[str]) -> int:
     # A video has the number of its first file. Each further stage position has one of its own.
     number = _next_number(change) if source.position else int(source.parts[0].path.name)
     others = (f"{source.name} ({copy})" for copy in count(2))
@@ -159,7 +173,7 @@ def _add_video(change: Change, upload: str, source: Source, names: set[str]) -> 
         parts=_parts(source),
         position=source.position,
         options=_options(source),
-        header=asdict(_header(source)),
+        header=asdict(header),
         wanted=upload != LOOSE,
     )
     change.note("added a video", name)
@@ -185,7 +199,7 @@ def _discard(change: Change, numbers: Sequence[int]) -> None:
         change.connection.execute(trash.insert().values(path=f"{change.case_id}/{number}"))
 
 
-def _header(source: Source) -> Header:
+def header_of(source: Source) -> Header:
     try:
         video = open_video(replace(source, fps=None))
     except InputError as error:

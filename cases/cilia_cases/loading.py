@@ -75,6 +75,14 @@ def load_case(connection: sa.Connection, case_id: str, folder: Path) -> Case:
     )
 
 
+def load_files(connection: sa.Connection, case_id: str, folder: Path, upload: str) -> list[Part]:
+    query = files.select().where(files.c.case_id == case_id, files.c.upload == upload)
+    return [
+        Part(row.name, folder / str(row.number))
+        for row in connection.execute(query.order_by(files.c.number))
+    ]
+
+
 def _video(row: Any, folder: Path) -> Video:
     parts = tuple(Part(name, folder / str(number)) for name, number in row.parts)
     return Video(

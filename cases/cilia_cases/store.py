@@ -7,7 +7,7 @@ import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Self
 
@@ -15,15 +15,15 @@ import sqlalchemy as sa
 
 from cilia.v1.review_pb2 import CaseReport, Details
 from cilia_cases.case import Actor, Case, Status
-from cilia_cases.change import Change
+from cilia_cases.change import OPENED, Change
 from cilia_cases.contents import details_columns
 from cilia_cases.database import Database
 from cilia_cases.errors import Conflict, Missing
-from cilia_cases.loading import NO_SUCH_CASE, load_case
+from cilia_cases.loading import NO_SUCH_CASE, load_case, load_files
 from cilia_cases.schema import cases, events, signed_reports, trash
 from cilia_core.files import make_folder
 from cilia_core.rpc.spool import Spool
-from cilia_core.video.sources import Source
+from cilia_core.video.sources import Part, Source
 
 
 @dataclass(frozen=True)
@@ -84,6 +84,28 @@ class Store:
         with self.database.reading() as connection:
             return load_case(connection, case_id, self._videos / case_id)
 
+    def owner_of(self, case_id: str) -> str | None:
+        """None if there is no such case."""
+        with self.database.reading() as connection:
+            owner: str | None = connection.scalar(
+                sa.select(cases.c.owner).where(cases.c.id == case_id)
+            )
+        return owner
+
+    def files(self, case_id: str, upload: str) -> list[Part]:
+        with self.database.reading() as connection:
+            return load_files(connection, case_id, self._videos / case_id, upload)
+
+    def note_visit(self, case_id: str, actor: Actor) -> None:
+        """Put into the audit trail that a person has looked at a case, at most once an hour."""
+        theirs = events.c.case_id == case_id, events.c.account == actor.account
+        recent = sa.exists().where(*theirs, events.c.time > datetime.now(UTC) - timedelta(hours=1))
+        with self.database.reading() as connection:
+            is_noted = connection.scalar(sa.select(recent))
+        if not is_noted:
+            with self.changing(case_id, actor) as change:
+                change.note(OPENED)
+
     @contextmanager
     def changing(self, case_id: str, actor: Actor, revision: int | None = None) -> Iterator[Change]:
         """With the `revision` that an editor saw, it refuses a case that has changed since."""
@@ -105,9 +127,9 @@ class Store:
         with self._own_spool().place() as folder:
             yield Path(folder)
 
-    def delete(self, case_id: str, actor: Actor) -> None:
+    def delete(self, case_id: str, actor: Actor, revision: int | None = None) -> None:
         """All of it. The audit trail keeps who did what and when, and nothing of the patient."""
-        with self.changing(case_id, actor) as change:
+        with self.changing(case_id, actor, revision) as change:
             change.update(events, detail="")
             change.note("deleted the case")
             change.connection.execute(cases.delete().where(cases.c.id == case_id))
@@ -130,6 +152,15 @@ class Store:
             )
         for case in map(self.case, ids):
             yield SignedCase(case.signed[-1].report, case.signed_sources(case.signed[-1]))
+
+    def signed_versions(self, origin: str) -> dict[str, int]:
+        """For each signed case that a command has filed, by its key there: the latest version."""
+        latest = sa.select(cases.c.origin_key, sa.func.max(signed_reports.c.version))
+        query = (
+            latest.join(signed_reports).where(cases.c.origin == origin).group_by(cases.c.origin_key)
+        )
+        with self.database.reading() as connection:
+            return {row[0]: row[1] for row in connection.execute(query)}
 
     def trail(self, case_id: str | None = None) -> list[Event]:
         """The audit trail of one case, or of the whole store, from the oldest event on."""

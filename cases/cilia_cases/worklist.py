@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from datetime import datetime
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -58,7 +59,10 @@ def list_cases(database: Database, query: Query, reader: Actor | None = None) ->
     entries = []
     with database.reading() as connection:
         for row in connection.execute(select).all():
-            parsed = {"details": Details.FromString(row.details), "status": Status(row.status)}
+            parsed: dict[str, Any] = {
+                "details": Details.FromString(row.details),
+                "status": Status(row.status),
+            }
             entry = Entry(**(row._asdict() | parsed))
             if reader and row.status == Status.SECOND_READ and is_blind(connection, row.id, reader):
                 entry = replace(entry, verdict="", conclusion="")

@@ -17,7 +17,7 @@ from cilia_core.limits import MAX_NAME_LENGTH
 from cilia_core.video.collecting import Found, find
 from cilia_core.video.sources import Source, VideoOptions
 from cilia_core.vocabulary import Sample
-from cilia_reports.folder import Format
+from cilia_reports.rendering import Format
 
 StrPath = str | os.PathLike[str]
 Videos = StrPath | Array | Iterable[StrPath | Array]

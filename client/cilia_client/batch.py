@@ -13,7 +13,8 @@ from cilia_core.cohort.reading import Cohort, Patient
 from cilia_core.errors import InputError
 from cilia_core.files import claimed, write_atomically
 from cilia_core.video.collecting import Ignored
-from cilia_reports.folder import REPORT, Format, Occupied, ReportFolder
+from cilia_reports.folder import Occupied, ReportFolder
+from cilia_reports.rendering import REPORT, Format
 from cilia_reports.tables import patient_row, to_csv, to_tables
 
 SUMMARY, IGNORED = "summary.csv", "ignored.csv"
@@ -60,7 +61,7 @@ class Batch:
         """Retire each report, outside `spared`, on a video that is now another patient's."""
         for folder in self._reported():
             if folder not in spared and not digests.isdisjoint(self._digests_in(folder)):
-                ReportFolder(folder, set()).retire()
+                self._queue.retire(folder, "One of the videos is now filed under another patient.")
 
     def summarise(self, outcomes: Sequence[Outcome], ignored: Sequence[Ignored]) -> None:
         for name, table in self._tables(outcomes, ignored):

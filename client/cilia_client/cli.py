@@ -21,9 +21,9 @@ from cilia_core.errors import InputError
 from cilia_core.video import Video
 from cilia_core.video.collecting import Ignored, find
 from cilia_core.video.sources import VideoOptions
-from cilia_reports.folder import FOR_THE_RECORD
 from cilia_reports.identity import Identity
 from cilia_reports.json_form import to_json
+from cilia_reports.rendering import WITH_PDF
 
 app = new_app("Judge the motion of airway cilia in high-speed video.")
 
@@ -55,8 +55,10 @@ def analyze(
     if roi and len(paths) > 1:
         raise typer.BadParameter("it needs a single video.", param_hint="--roi")
     chosen_formats, rois = options.parse_formats(formats), list(map(options.parse_roi, roi or []))
-    if record.identity() != Identity() and not chosen_formats & FOR_THE_RECORD:
-        raise typer.BadParameter("a patient's details need dicom or fhir.", param_hint="--format")
+    if record.identity() != Identity() and not chosen_formats & WITH_PDF:
+        raise typer.BadParameter(
+            "a patient's details need pdf, dicom or fhir.", param_hint="--format"
+        )
     with reporting_errors(), _progress_line() as show, backend.connect(tls) as client:
         report = client.analyze(
             paths,
@@ -117,6 +119,8 @@ def batch(
         Path, typer.Argument(metavar="COHORT", help="A folder of patient folders, or a sheet.")
     ],
     out: options.CohortOut,
+    store: options.StorePlace = None,
+    lab_name: options.LabName = "",
     patient_level: options.PatientLevel = None,
     pseudonymised: options.Pseudonymised = False,
     formats: options.Formats = None,
@@ -128,7 +132,7 @@ def batch(
 ) -> None:
     """Analyse many patients. Run it again to finish what is left, or what has changed."""
     from cilia_client.batch import IGNORED, SUMMARY, Batch
-    from cilia_client.queue import Queue
+    from cilia_client.queue import Queue, filing_in
     from cilia_core.cohort.reading import find_cohort
 
     chosen_formats = options.parse_formats(formats)
@@ -137,7 +141,10 @@ def batch(
         for stray in found.ignored:
             _note_ignored(stray)
         shared = AnalyzeOptions(conditions=lab.conditions(), pseudonymised=pseudonymised)
-        with Queue(client, chosen_formats, shared, backend.jobs(jobs)) as queue:
+        with (
+            filing_in(store, client, "batch", apart_from=cohort) as filing,
+            Queue(client, chosen_formats, shared, backend.jobs(jobs), filing, lab_name) as queue,
+        ):
             outcomes = list(tracked(Batch(queue, out).run(found), len(found.patients), "Patients"))
     failed = [outcome for outcome in outcomes if outcome.error]
     for outcome in failed:

@@ -4,7 +4,6 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from typing import Any, Literal, Protocol, Self, overload
 
-from cilia.v1.evidence_pb2 import Evidence
 from cilia.v1.experiment_pb2 import FieldReport
 from cilia.v1.gateway_pb2 import (
     AnalyzeOptions,
@@ -14,11 +13,12 @@ from cilia.v1.gateway_pb2 import (
     Progress,
 )
 from cilia.v1.report_pb2 import Provenance, Report
-from cilia.v1.review_pb2 import Review
+from cilia.v1.review_pb2 import CaseReport, Review
 from cilia_client import arguments
 from cilia_client.arguments import StrPath, Videos
 from cilia_client.fields import FieldAnalysis, experiment_of, measure_experiment
 from cilia_client.results import Analysis
+from cilia_core.clock import timestamp
 from cilia_core.cohort.identity import check_patient
 from cilia_core.errors import CiliaError, InputError, ServiceError, explaining_os_errors
 from cilia_core.rpc.security import Security
@@ -27,8 +27,9 @@ from cilia_core.video.readers import open_timed_video
 from cilia_core.video.sources import Roi, Source, VideoOptions, unchanged
 from cilia_core.vocabulary import Device
 from cilia_reports.field.folder import MEMBERS, check_folder, write_folder
-from cilia_reports.folder import FOR_THE_RECORD, Format, ReportFolder, check_installed
-from cilia_reports.identity import Identity, find_record
+from cilia_reports.folder import ReportFolder, check_installed
+from cilia_reports.identity import Identity, completed, details_of, find_record
+from cilia_reports.rendering import FOR_THE_RECORD, WITH_PDF, Dossier, Format
 
 TIMEOUT_S = 900.0
 
@@ -119,7 +120,7 @@ class Client:
         `paths` are files, folders, or NumPy arrays of (frames, height, width), which need `fps`.
         `rois` are (x, y, width, height). With `out`, that folder gets report.json and `formats`.
         `channel` is a name, or a number from 1. A DICOM video of another ID than `patient` is
-        refused, unless that is `pseudonymised`. `identity` goes into "dicom" and "fhir".
+        refused, unless that is `pseudonymised`. `identity` goes into "pdf", "dicom" and "fhir".
         """
         given = VideoOptions(
             fps=fps,
@@ -152,30 +153,30 @@ class Client:
         *,
         identity: Identity | None = None,
         ignored: Sequence[Ignored] = (),
-        amend: Callable[[Report, Sequence[Evidence]], None] = lambda *_: None,
     ) -> Analysis:
-        """As `analyze`, for videos that each have their own frame rate or pixel size.
-
-        `amend` sees the results before they are written, and may add to the Report.
-        """
-        record = None
+        """As `analyze`, for videos that each have their own frame rate or pixel size."""
+        record, identity = None, identity or Identity()
         with self._working():
             with unchanged(sources):
                 if folder:
                     check_installed(folder.formats)
                     if folder.formats & FOR_THE_RECORD:
-                        record = find_record(options.patient, identity or Identity(), sources)
+                        record = find_record(options.patient, identity, sources)
                         options.patient = record.patient
                     folder.check(options.patient)
                     options.evidence |= folder.needs_evidence
                 check_patient(sources, options)
+                case = CaseReport(lab=identity.lab)
+                if dated := bool(folder and folder.formats & WITH_PDF):
+                    case.details.CopyFrom(completed(details_of(options, identity), sources))
                 report, evidence = _gather(self._gateway.analyze(sources, options), on_progress)
             for stray in ignored:
                 if not (folder and stray.path and folder.holds(stray.path)):
                     report.ignored.add(name=stray.name, reason=stray.reason)
-            amend(report, evidence)
             if folder:
-                folder.write(report, evidence, record)
+                case.MergeFrom(CaseReport(machine=report, reviewed=report))
+                case.analysed_at = timestamp() if dated else ""
+                folder.write(Dossier(case, evidence, record))
         return Analysis(report, evidence)
 
     @overload

@@ -17,8 +17,8 @@ from cilia_core.errors import InputError
 from cilia_core.limits import MAX_CALL_S, MAX_DEPTH
 from cilia_core.video.sources import Roi, VideoOptions
 from cilia_core.vocabulary import Device, Sample
-from cilia_reports.folder import Format
 from cilia_reports.identity import Identity
+from cilia_reports.rendering import Format
 
 _SERVER_JOBS = 8
 
@@ -35,6 +35,13 @@ Formats = Annotated[
         "--format", metavar="pdf,csv,fhir,dicom", help="What --out gets beside JSON and HTML."
     ),
 ]
+StorePlace = Annotated[
+    str | None,
+    typer.Option(
+        "--store", metavar="DIR|URL", help="Keep the cases here, for review and sign-off."
+    ),
+]
+LabName = Annotated[str, typer.Option(metavar="NAME", help="Heads each PDF.")]
 CohortOut = Annotated[Path, typer.Option(metavar="DIR", help="Gets a folder for each patient.")]
 Pseudonymised = Annotated[
     bool, typer.Option("--pseudonymised", help="Allow an ID that differs from a DICOM video's own.")
@@ -132,12 +139,14 @@ class Backend:
 
 
 def _of_the_record(metavar: str, text: str, **more: Any) -> Any:
-    return typer.Option(metavar=metavar, help=text, rich_help_panel="For DICOM and FHIR", **more)
+    return typer.Option(
+        metavar=metavar, help=text, rich_help_panel="For PDF, DICOM and FHIR", **more
+    )
 
 
 @dataclass(frozen=True)
 class OfRecord:
-    """The patient and study that a DICOM or FHIR report joins."""
+    """Whose report it is, and which study it joins."""
 
     patient_name: Annotated[str, _of_the_record("FAMILY^GIVEN", "Where no video is DICOM.")] = ""
     birth_date: Annotated[
@@ -147,12 +156,16 @@ class OfRecord:
     issuer: Annotated[str, _of_the_record("NAME|URI", "Who issued the patient's ID.")] = ""
     accession: Annotated[str, _of_the_record("NUMBER", "Of the order.")] = ""
     study_uid: Annotated[str, _of_the_record("UID", "A study to join; by default a new one.")] = ""
+    specimen: Annotated[str, _of_the_record("ID", "The lab's ID of the sample.")] = ""
+    collected: Annotated[
+        datetime | None, _of_the_record("YYYY-MM-DD", "When it was taken.", formats=["%Y-%m-%d"])
+    ] = None
+    lab_name: Annotated[str, _of_the_record("NAME", "Heads the report.")] = ""
 
     def identity(self) -> Identity:
-        born = self.birth_date.date() if self.birth_date else None
-        return Identity(
-            self.patient_name, born, self.sex.upper(), self.issuer, self.accession, self.study_uid
-        )
+        born, collected = (day.date() if day else None for day in (self.birth_date, self.collected))
+        order = self.issuer, self.accession, self.study_uid, self.specimen
+        return Identity(self.patient_name, born, self.sex.upper(), *order, collected, self.lab_name)
 
 
 def parse_formats(given: list[str] | None) -> set[Format]:

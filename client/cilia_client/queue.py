@@ -1,17 +1,17 @@
 """The queue behind batch, the watched folder and the DICOM node.
 
-Its only state is a receipt in each patient's folder. After a kill, whatever has no valid receipt is
-done again, and nothing else is.
+Its only state is a receipt in each patient's folder, written once any store has the case. After a
+kill, whatever has no valid receipt is done again, and nothing else is.
 """
 
 import hashlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from cilia.v1.gateway_pb2 import AnalyzeOptions
 from cilia.v1.report_pb2 import Report
@@ -22,7 +22,12 @@ from cilia_core.errors import CiliaError, InputError
 from cilia_core.files import write_atomically
 from cilia_core.video.collecting import Ignored, real_path
 from cilia_core.video.sources import Source
-from cilia_reports.folder import Format, Occupied, ReportFolder, check_installed
+from cilia_reports.folder import Occupied, ReportFolder, check_installed
+from cilia_reports.identity import Identity
+from cilia_reports.rendering import REPORT, Format
+
+if TYPE_CHECKING:
+    from cilia_client.filing import Filing
 
 RECEIPT = ".finished"
 """Written last into a patient's folder: a digest of its inputs and outputs, then its places."""
@@ -41,11 +46,18 @@ class Outcome:
 
 class Queue:
     def __init__(
-        self, client: Client, formats: set[Format], options: AnalyzeOptions, jobs: int
+        self,
+        client: Client,
+        formats: set[Format],
+        options: AnalyzeOptions,
+        jobs: int,
+        filing: "Filing | None" = None,
+        lab: str = "",
     ) -> None:
         """`options` hold for every patient."""
         check_installed(formats)
         self._client, self.formats, self._options = client, formats, options
+        self._filing, self._lab = filing, lab
         self._pool = ThreadPoolExecutor(jobs)
 
     def __enter__(self) -> Self:
@@ -71,12 +83,13 @@ class Queue:
         return self._pool.submit(attempt)
 
     def analyze(
-        self, patient: Patient, path: Path, *, owned: bool = False, place: str = ""
+        self, patient: Patient, path: Path, *, owned: bool = False, place: str = "", key: str = ""
     ) -> Outcome:
         """A patient with a bad file gets no verdict: the rest is only part of the evidence.
 
         `owned` says that any report at `path` is this patient's. Otherwise that is known only if
         one of the videos lies where one of that report's did. `place` joins its `known_places`.
+        `key` is the patient's in the store, by default a digest of `path`.
         """
         options, places = self._options_for(patient), places_of(patient.sources)
         # IDs such as 1 and 2 recur from day to day, so an equal ID alone replaces nothing.
@@ -89,14 +102,29 @@ class Queue:
         try:
             if patient.problem:
                 raise patient.problem
-            report, _ = self._client.run(patient.sources, options, folder, ignored=patient.ignored)
+            options.evidence = bool(self._filing)
+            analysis = self._client.run(
+                patient.sources,
+                options,
+                folder,
+                identity=Identity(lab=self._lab),
+                ignored=patient.ignored,
+            )
+            if self._filing:
+                self._filing.file(key or _key_of(path), patient.sources, options, analysis)
         except InputError as error:
             if trusts_id and not isinstance(error, Occupied):
-                folder.retire()
+                self.retire(path, "The patient's videos could no longer be analysed.", key)
             return replace(_failure(patient.id, error), ignored=patient.ignored)
         lines = filter(None, [_hashed(inputs, folder.listing()), *places, place])
         write_atomically(path / RECEIPT, "\n".join(lines).encode())
-        return Outcome(patient.id, report, patient.ignored)
+        return Outcome(patient.id, analysis.report, patient.ignored)
+
+    def retire(self, path: Path, reason: str, key: str = "") -> None:
+        """The report at `path` no longer holds, and nor does the verdict of its case."""
+        if self._filing and (path / REPORT).exists():
+            self._filing.withdraw(key or _key_of(path), reason)
+        ReportFolder(path, set()).retire()
 
     def judge(self, patient: Patient) -> Outcome:
         """As `analyze`, with nothing written."""
@@ -118,7 +146,26 @@ class Queue:
             for source in patient.sources
         ]
         known, ignored = options.SerializeToString(), [stray.name for stray in patient.ignored]
-        return self.software, sorted(self.formats), known, videos, ignored, str(patient.problem)
+        inputs = self.software, sorted(self.formats), known, videos, ignored, str(patient.problem)
+        store = real_path(self._filing.store.folder) if self._filing else None
+        return *inputs, *filter(None, [store, self._lab])
+
+
+@contextmanager
+def filing_in(
+    place: str | None, client: Client, origin: str, apart_from: Path
+) -> Iterator["Filing | None"]:
+    """For a command's `--store`, if it was given. `apart_from` is where it looks for videos."""
+    if place is None:
+        yield None
+        return
+    from cilia_cases.store import Store
+    from cilia_client.filing import Filing
+
+    if "://" not in place and real_path(Path(place)).is_relative_to(real_path(apart_from)):
+        raise InputError(f"{place} lies among the videos. Choose another folder for --store.")
+    with Store(place, create=True) as store:
+        yield Filing(client, store, origin)
 
 
 def places_of(sources: Sequence[Source]) -> list[str]:
@@ -139,6 +186,10 @@ def digests_of(sources: Sequence[Source]) -> set[str]:
             if all(part.path.is_file() for part in source.parts):
                 digests.add(source.sha256())
     return digests
+
+
+def _key_of(folder: Path) -> str:
+    return _hashed(real_path(folder))
 
 
 def _receipt(folder: Path) -> list[str]:

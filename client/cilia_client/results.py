@@ -7,8 +7,8 @@ from cilia.v1.report_pb2 import Report
 from cilia_client.arguments import StrPath, path_of
 from cilia_core.arrays import Array
 from cilia_core.errors import InputError
-from cilia_reports.folder import REPORT
 from cilia_reports.json_form import from_json
+from cilia_reports.rendering import REPORT
 
 if TYPE_CHECKING:
     from cilia_reports.pictures import Pictures

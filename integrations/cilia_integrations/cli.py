@@ -1,10 +1,9 @@
 """cilia-bridge."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -16,12 +15,12 @@ from cilia_core.cli.security_options import CallerTls, PacsAuthority, ServerTls
 from cilia_core.errors import needing
 from cilia_core.files import claimed
 from cilia_core.limits import MAX_UPLOAD_GB
-from cilia_reports.folder import Format
-
-if TYPE_CHECKING:
-    from cilia_client.queue import Queue
+from cilia_integrations import keeping
+from cilia_reports.rendering import Format
 
 app = new_app("Connect Cilia to a lab's systems. Options are also read from CILIA_* variables.")
+app.add_typer(keeping.users, name="users")
+app.add_typer(keeping.cases, name="cases")
 _FROM_VARIABLES = {"auto_envvar_prefix": "CILIA"}
 
 Listen = Annotated[str, typer.Option(metavar="HOST:PORT", help="Beyond loopback it needs TLS.")]
@@ -38,6 +37,8 @@ def watch(
         Path, typer.Argument(metavar="INBOX", help="Holds a folder for each patient.")
     ],
     out: options.CohortOut,
+    store: options.StorePlace = None,
+    lab_name: options.LabName = "",
     quiet: Quiet = 20,
     patient_level: options.PatientLevel = None,
     pseudonymised: options.Pseudonymised = False,
@@ -49,13 +50,19 @@ def watch(
     tls: CallerTls,
 ) -> None:
     """Analyse patients' folders as they arrive."""
+    from cilia_client.queue import Queue, filing_in
     from cilia_core.rpc import telemetry
     from cilia_integrations.following import follow
     from cilia_integrations.watch import WatchedFolder
 
     stop, chosen = stop_signal(), options.parse_formats(formats)
     shared = AnalyzeOptions(conditions=lab.conditions(), pseudonymised=pseudonymised)
-    with reporting_errors(), _queue(backend, tls, chosen, shared, jobs) as queue:
+    with (
+        reporting_errors(),
+        backend.connect(tls) as client,
+        filing_in(store, client, "watch", apart_from=inbox) as filing,
+        Queue(client, chosen, shared, backend.jobs(jobs), filing, lab_name) as queue,
+    ):
         watched = WatchedFolder(inbox, out, queue, videos.given(), patient_level)
         with claimed(out):
             telemetry.log("serving", role="watch")
@@ -66,7 +73,10 @@ def watch(
 @with_blocks
 def dicom(
     *,
-    store: Annotated[Path, typer.Option(metavar="DIR", help="Keeps the studies, on a safe disk.")],
+    store: Annotated[
+        str,
+        typer.Option(metavar="DIR|URL", help="Keeps the studies and their cases, on a safe disk."),
+    ],
     pacs: Annotated[str, typer.Option(metavar="TITLE@HOST:PORT", help="Gets the results.")],
     allow: Annotated[
         list[str], typer.Option(metavar="TITLE[@IP]", help="A caller to accept; repeatable.")
@@ -77,6 +87,10 @@ def dicom(
     keep_days: Annotated[
         float, typer.Option(min=0, help="How long a delivered study waits for a late video.")
     ] = 7,
+    hold: Annotated[
+        bool, typer.Option("--hold", help="Send no report until it is signed.")
+    ] = False,
+    lab_name: options.LabName = "",
     videos: options.OfVideos,
     lab: options.OfSample,
     jobs: options.Jobs = None,
@@ -88,6 +102,9 @@ def dicom(
     stop = stop_signal()
     with reporting_errors():
         with needing("dicom"):
+            from cilia_cases.store import Store
+            from cilia_client.filing import Filing
+            from cilia_client.queue import Queue
             from cilia_core.rpc import telemetry
             from cilia_integrations.dicom.pacs import Pacs, check_title
             from cilia_integrations.dicom.receiver import Caller, Receiver, check_listening
@@ -99,9 +116,15 @@ def dicom(
         callers = list(map(Caller.parse, allow))
         archive = Pacs.at(pacs, title, replace(security, tls_ca=pacs_ca))
         shared = AnalyzeOptions(conditions=lab.conditions())
-        with claimed(store), _queue(backend, tls, {Format.DICOM}, shared, jobs) as queue:
-            studies = Studies(store, queue, archive, Settings(86400 * keep_days, videos.given()))
-            receiver = Receiver(title, callers, studies, store / "incoming")
+        settings = Settings(86400 * keep_days, videos.given(), hold)
+        with ExitStack() as stack:
+            cases = stack.enter_context(Store(store, create=True))
+            stack.enter_context(claimed(cases.folder))
+            client = stack.enter_context(backend.connect(tls))
+            filing = Filing(client, cases, "dicom", keys_recur=False)
+            queue = Queue(client, {Format.DICOM}, shared, backend.jobs(jobs), filing, lab_name)
+            studies = Studies(filing, stack.enter_context(queue), archive, settings)
+            receiver = Receiver(title, callers, studies, cases.folder / "incoming")
             with receiver.listening(listen, security) as address:
                 telemetry.log("serving", role="dicom", address=address)
                 follow(studies, queue, quiet, stop)
@@ -116,48 +139,39 @@ def web(
         list[str] | None,
         typer.Option(metavar="NAME", help="Another name that browsers call it by; repeatable."),
     ] = None,
+    store: options.StorePlace = None,
+    lab_name: options.LabName = "",
     formats: options.Formats = None,
     expire: Annotated[
-        float, typer.Option(min=0.01, metavar="MINUTES", help="Until unused uploads are deleted.")
+        float,
+        typer.Option(
+            min=0.01, metavar="MINUTES", help="Without --store: until an unused case goes."
+        ),
     ] = 60,
     spool: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="For uploads; by default the temporary one.")
+        Path | None, typer.Option(metavar="DIR", help="Without --store: where cases lie meanwhile.")
     ] = None,
     max_upload_gb: Annotated[float, typer.Option(min=0, help="For one patient.")] = MAX_UPLOAD_GB,
     jobs: options.Jobs = None,
     backend: options.Backend,
     tls: ServerTls,
 ) -> None:
-    """Serve a page to upload videos, check and change their regions, and get the report."""
+    """Serve the workstation: a page to add videos, review them, and sign the report."""
     chosen = options.parse_formats(formats) | {Format.PDF}
     with reporting_errors():
         with needing("web"):
-            from cilia_web.cases import Cases, Limits
+            from cilia_cases.accounts import Accounts
+            from cilia_web.desk import Settings, opened_desk, opened_store
             from cilia_web.server import allowed_hosts, serve
 
         security = tls.security()
-        security.check_listening(listen)
-        hosts = allowed_hosts(listen, host or [])
-        limits = Limits(round(max_upload_gb * 1e9), 60 * expire, backend.jobs(jobs))
-        with (
-            backend.connect(tls) as client,
-            Cases(client, chosen, spool, limits) as cases,
-        ):
-            serve(cases, listen, hosts, security)
-
-
-@contextmanager
-def _queue(
-    backend: options.Backend,
-    tls: CallerTls,
-    formats: set[Format],
-    shared: AnalyzeOptions,
-    jobs: int | None,
-) -> Iterator["Queue"]:
-    from cilia_client.queue import Queue
-
-    with (
-        backend.connect(tls) as client,
-        Queue(client, formats, shared, backend.jobs(jobs)) as queue,
-    ):
-        yield queue
+        expire_s = 60 * expire if store is None else None
+        settings = Settings(
+            chosen, round(max_upload_gb * 1e9), expire_s, backend.jobs(jobs), lab_name
+        )
+        with opened_store(store, spool) as cases:
+            if not (security.tls_cert and Accounts(cases.database).users()):
+                security.check_listening(listen, "accounts, --tls-client-ca or --token-file")
+            hosts = allowed_hosts(listen, host or [])
+            with backend.connect(tls) as client, opened_desk(client, cases, settings) as desk:
+                serve(desk, listen, hosts, security)

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Protocol
 
 from cilia_client.queue import Outcome, Queue
-from cilia_core.errors import InputError
+from cilia_core.errors import InputError, ServiceError
 from cilia_core.files import make_folder, write_atomically
 from cilia_core.rpc import telemetry
 
@@ -70,9 +70,9 @@ def follow(inbox: Inbox, queue: Queue, quiet_s: float, stop: threading.Event) ->
                     del jobs[key]
                     inbox.forget(key)
             inbox.tidy({key: job.outcome for key, job in sorted(jobs.items()) if job.outcome})
-        except OSError as error:  # a share that is away, or a disk that is full, may come back
+        except (OSError, ServiceError) as error:  # a share, a full disk or a database may come back
             if not stalled:
-                telemetry.log("stalled", cause=error.strerror)
+                telemetry.log("stalled", cause=getattr(error, "strerror", "The store is down."))
             stalled = True
         else:
             stalled = False

@@ -6,8 +6,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from cilia.v1.report_pb2 import Region, Report
+from cilia.v1.review_pb2 import CaseReport
 from cilia_core.measures import Result
 from cilia_core.vocabulary import BeatPattern, Verdict
+from cilia_reports.case_wording import as_concluded
 from cilia_reports.wording import is_judged, known_measures
 
 NAMESPACE = uuid.UUID("6f1c1d0e-5b0a-4f57-9d43-c111a2027a01")
@@ -23,6 +25,7 @@ class Code(NamedTuple):
 
 ANALYSIS = Code("analysis", "Ciliary motion analysis of high-speed video")
 VERDICT = Code("verdict", "Ciliary motion verdict")
+MACHINE_VERDICT = Code("machine-verdict", "Ciliary motion verdict before any review")
 LABEL = Code("region-label", "Ciliary motion in a region")
 PATTERN = Code("pattern", "Ciliary beat pattern")
 VIDEO = Code("video", "Ciliary motion in one video")
@@ -72,6 +75,19 @@ def content_digest(report: Report) -> str:
     timeless.CopyFrom(report)
     timeless.ClearField("timings_s")
     return hashlib.sha256(timeless.SerializeToString(deterministic=True)).hexdigest()
+
+
+def result_of(case: CaseReport) -> Report:
+    """What the coded formats say. An analysis that was filed in no store has nothing to add."""
+    return as_concluded(case) if case.case_id else case.reviewed
+
+
+def edition(case: CaseReport) -> str:
+    """Tells a report from any other. A signed one is known by its case and version."""
+    if case.HasField("signature"):
+        return f"{case.case_id}, version {case.version}"
+    sample = case.details.specimen + case.details.collected_on
+    return content_digest(result_of(case)) + sample
 
 
 def derived_id(*names: object) -> uuid.UUID:

@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Iterator, Sequence
+from datetime import datetime
 from typing import Any
 
 import cv2
@@ -9,7 +10,8 @@ import highdicom
 from pydicom import Dataset, uid
 
 from cilia.v1.evidence_pb2 import Evidence
-from cilia.v1.report_pb2 import Report
+from cilia.v1.review_pb2 import CaseReport
+from cilia_core.cli.program import printable
 from cilia_core.cohort.identity import stated
 from cilia_reports import codes, pictures
 from cilia_reports.dicom_tree import concept, measurement_report, new_uid
@@ -21,9 +23,13 @@ _OVERLAYS, _DOCUMENT, _STRUCTURED = 9001, 9002, 9003
 
 
 def to_dicom(
-    report: Report, evidence: Sequence[Evidence], record: Record, pdf: bytes
+    case: CaseReport,
+    evidence: Sequence[Evidence],
+    record: Record,
+    pdf: bytes,
+    superseded: CaseReport | None,
 ) -> Iterator[tuple[str, bytes]]:
-    study = _Study(report, record)
+    study, report = _Study(case, record), case.reviewed
     shown = pictures.by_video(report.videos, evidence)
     overlays = [_overlay(study, index, shown[index]) for index in range(len(report.videos))]
     originals = [
@@ -31,29 +37,65 @@ def to_dicom(
     ]
     structured = highdicom.sr.ComprehensiveSR(
         evidence=[*overlays, *filter(None, originals)],
-        content=measurement_report(report, study.analysis, originals, overlays),
+        content=measurement_report(case, study.analysis, originals, overlays),
         is_complete=True,
         coding_schemes=study.schemes,
         **study.series(_STRUCTURED, "measurements"),
     )
+    if case.HasField("signature"):
+        _verify(structured, case)
+    if superseded:
+        earlier = _Study(superseded, record)
+        series = earlier.series(_STRUCTURED, "measurements")
+        cite_predecessor(
+            structured, earlier.uid, series["series_instance_uid"], series["sop_instance_uid"]
+        )
 
     for number, overlay in enumerate(overlays, 1):
         yield f"video-{number}-overlay.dcm", study.file(overlay)
-    yield "report.pdf.dcm", study.file(_document(study, pdf))
+    yield "report.pdf.dcm", study.file(_document(study, pdf, structured.VerificationFlag))
     yield SR, study.file(structured)
+
+
+def cite_predecessor(
+    successor: Dataset, study_uid: str, series_uid: str, instance_uid: str
+) -> None:
+    """Say which structured report this one supersedes."""
+    study, series, instance = Dataset(), Dataset(), Dataset()
+    instance.ReferencedSOPClassUID = successor.SOPClassUID
+    instance.ReferencedSOPInstanceUID = instance_uid
+    series.SeriesInstanceUID, series.ReferencedSOPSequence = series_uid, [instance]
+    study.StudyInstanceUID, study.ReferencedSeriesSequence = study_uid, [series]
+    successor.PredecessorDocumentsSequence = [study]
+
+
+def _verify(structured: Dataset, case: CaseReport) -> None:
+    observer = Dataset()
+    observer.VerifyingObserverName = case.signature.name
+    observer.VerifyingOrganization = _long_string(case.lab) or "Not stated"
+    observer.VerificationDateTime = f"{datetime.fromisoformat(case.signature.time):%Y%m%d%H%M%S%z}"
+    observer.VerifyingObserverIdentificationCodeSequence = []
+    structured.VerifyingObserverSequence = [observer]
+    structured.VerificationFlag, structured.PreliminaryFlag = "VERIFIED", "FINAL"
 
 
 class _Study:
     """What the objects of one analysis share. Their UIDs follow from its content."""
 
-    def __init__(self, report: Report, record: Record) -> None:
-        self._report, self._subject = report, Dataset(dict(record.subject.items()))
+    def __init__(self, case: CaseReport, record: Record) -> None:
+        self._report, self._subject = case.reviewed, Dataset(dict(record.subject.items()))
         # highdicom copies only from an instance of a class that it knows.
         self._subject.add_new("SOPClassUID", "UI", uid.SecondaryCaptureImageStorage)
         self._subject.add_new("SOPInstanceUID", "UI", "")
-        self.analysis = codes.content_digest(report), record.key
-        videos = sorted(video.sha256 for video in report.videos)
-        self.uid = stated(record.subject, "StudyInstanceUID") or new_uid(record.key, videos)
+        self.analysis: object = codes.edition(case), record.key
+        new_study = new_uid(record.key, sorted(video.sha256 for video in self._report.videos))
+        self._signed_at = None
+        if case.HasField("signature"):
+            self.analysis = codes.edition(case)
+            self._signed_at = datetime.fromisoformat(case.signature.time).astimezone()
+        if case.case_id:  # its amendments join the same study, unless the patient was corrected
+            new_study = new_uid(case.case_id, case.details.patient, case.details.issuer)
+        self.uid = stated(record.subject, "StudyInstanceUID") or new_study
         # A PACS would file all that have no ID under one patient.
         self._patient = record.patient or f"UNIDENTIFIED-{codes.derived_id(self.uid).hex[:12]}"
         self.schemes = [
@@ -82,6 +124,12 @@ class _Study:
         dataset.copy_patient_and_study_information(self._subject)
         dataset.add_new("PatientID", "LO", self._patient)
         dataset.add_new("StudyInstanceUID", "UI", self.uid)
+        if self._signed_at:  # so that it is the same file whenever it is made
+            for what in "Content", "InstanceCreation":
+                setattr(dataset, f"{what}Date", f"{self._signed_at:%Y%m%d}")
+                setattr(dataset, f"{what}Time", f"{self._signed_at:%H%M%S}")
+            for equipment in dataset.get("ContributingEquipmentSequence", []):
+                equipment.pop("ContributionDateTime", None)
         file = io.BytesIO()
         dataset.save_as(file)
         return file.getvalue()
@@ -103,7 +151,7 @@ def _overlay(study: _Study, index: int, shown: pictures.Pictures) -> highdicom.S
     return overlay
 
 
-def _document(study: _Study, pdf: bytes) -> highdicom.SOPClass:
+def _document(study: _Study, pdf: bytes, verification: str) -> highdicom.SOPClass:
     document = highdicom.SOPClass(
         study.uid,
         sop_class_uid=uid.EncapsulatedPDFStorage,
@@ -116,11 +164,16 @@ def _document(study: _Study, pdf: bytes) -> highdicom.SOPClass:
     document.BurnedInAnnotation = "YES"
     document.DocumentTitle = "Ciliary motion report"
     document.ConceptNameCodeSequence = [concept(codes.ANALYSIS)]
-    document.VerificationFlag = "UNVERIFIED"
+    document.VerificationFlag = verification
     document.MIMETypeOfEncapsulatedDocument = "application/pdf"
     document.EncapsulatedDocument = pdf + b"\0" * (len(pdf) % 2)
     document.EncapsulatedDocumentLength = len(pdf)
     return document
+
+
+def _long_string(text: str) -> str:
+    """As much of it as DICOM's LO can hold."""
+    return printable(text).replace("\\", "/").encode()[:64].decode(errors="ignore")
 
 
 def _can_be_cited(header: Dataset) -> bool:

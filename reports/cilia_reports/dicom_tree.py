@@ -9,6 +9,7 @@ from pydicom import Dataset
 from pydicom.sr.codedict import codes as standard
 
 from cilia.v1.report_pb2 import Report, VideoResult
+from cilia.v1.review_pb2 import CaseReport
 from cilia_core.cli.program import printable
 from cilia_core.measures import Result
 from cilia_reports import codes, wording
@@ -17,13 +18,21 @@ Group = sr.MeasurementsAndQualitativeEvaluations | sr.PlanarROIMeasurementsAndQu
 
 
 def measurement_report(
-    report: Report,
+    case: CaseReport,
     analysis: object,
     originals: Sequence[Dataset | None],
     overlays: Sequence[Dataset],
 ) -> Dataset:
     """Regions lie on the original where that is DICOM, and else on the video's overlay."""
-    patient = sr.MeasurementsAndQualitativeEvaluations(**_findings(report, analysis, "Patient"))
+    report = codes.result_of(case)
+    findings = _findings(report, analysis, "Patient")
+    if case.case_id:
+        untouched = concept(codes.MACHINE_VERDICT), concept(codes.OUTCOMES[case.machine.verdict])
+        findings["qualitative_evaluations"].append(sr.QualitativeEvaluation(*untouched))
+    patient = sr.MeasurementsAndQualitativeEvaluations(**findings)
+    if day := case.details.collected_on:
+        collected = sr.TextContentItem(concept(codes.REMARK), f"Collected on {day}.", "CONTAINS")
+        patient[0].ContentSequence.append(collected)
     groups: list[Group] = [_with_remarks(patient, report)]
     for index, video in enumerate(report.videos):
         original, name = originals[index], f"Video {index + 1}"
@@ -34,8 +43,13 @@ def measurement_report(
     device = sr.DeviceObserverIdentifyingAttributes(
         new_uid(made.version, made.bundle.id), name="Cilia", model_name=f"bundle {made.bundle.id}"
     )
+    subject = None
+    if specimen := printable(case.details.specimen):
+        known = sr.SubjectContextSpecimen(new_uid(case.details.patient, specimen), specimen)
+        subject = sr.SubjectContext(standard.DCM.Specimen, known)
     context = sr.ObservationContext(
-        observer_device_context=sr.ObserverContext(standard.DCM.Device, device)
+        observer_device_context=sr.ObserverContext(standard.DCM.Device, device),
+        subject_context=subject,
     )
     root: Dataset = sr.MeasurementReport(context, concept(codes.ANALYSIS), groups)[0]
     return root

@@ -5,13 +5,15 @@ import re
 from base64 import b64encode
 from collections.abc import Iterator
 from contextlib import suppress
-from datetime import UTC, date, datetime
+from datetime import date
 from typing import Any
 
 from cilia.v1.report_pb2 import Report, VideoResult
+from cilia.v1.review_pb2 import CaseReport, Details
+from cilia_core.clock import timestamp
 from cilia_core.cohort.identity import stated, text_of
 from cilia_core.measures import Result
-from cilia_reports import codes, wording
+from cilia_reports import case_wording, codes, wording
 from cilia_reports.identity import Record
 
 Json = dict[str, Any]
@@ -25,15 +27,21 @@ _SYSTEMS = {
 _URI = "urn:ietf:rfc:3986"
 
 
-def to_fhir(report: Report, record: Record, pdf: bytes) -> str:
-    now = datetime.now(UTC).isoformat(timespec="seconds")
-    analysis = codes.content_digest(report), record.key
+def to_fhir(case: CaseReport, record: Record, pdf: bytes) -> str:
+    report, is_signed = codes.result_of(case), case.HasField("signature")
+    issued = case.signature.time or timestamp()
+    analysis = codes.edition(case), record.key
     made = report.provenance
     device = _entry("Device", _device(report), made.version, made.bundle.id)
-    common = {"status": "preliminary", "issued": now, **_context(record)}
+    status = ("amended" if case.version > 1 else "final") if is_signed else "preliminary"
+    common = {"status": status, "issued": issued, **_context(record)}
+    if case.details.collected_on:
+        common["effectiveDateTime"] = case.details.collected_on
+    specimens = [_entry("Specimen", found, analysis) for found in _specimen(case.details, common)]
+    of_specimen = {"specimen": _link(specimens[0])} if specimens else {}
     observations = [
-        _entry("Observation", common | {"device": _link(device)} | observed, analysis, number)
-        for number, observed in enumerate(_observations(report))
+        _entry("Observation", common | of_specimen | observed, analysis, number)
+        for number, observed in enumerate(_observations(case, report, _link(device)))
     ]
     summary = common | {
         "code": _concept(codes.ANALYSIS),
@@ -44,15 +52,51 @@ def to_fhir(report: Report, record: Record, pdf: bytes) -> str:
         ],
         "presentedForm": [{"contentType": "application/pdf", "data": b64encode(pdf).decode()}],
     }
-    entries = [_entry("DiagnosticReport", summary, analysis), *observations, device]
-    bundle = {"resourceType": "Bundle", "type": "transaction", "timestamp": now, "entry": entries}
+    people = {
+        "specimen": list(map(_link, specimens)),
+        "performer": [{"type": "Organization", "display": case.lab}] * bool(case.lab),
+        "resultsInterpreter": [{"type": "Practitioner", "display": case.signature.name}]
+        * is_signed,
+    }
+    summary |= {name: value for name, value in people.items() if value}
+    first = _entry("DiagnosticReport", summary, analysis)
+    if is_signed:  # every version is the same resource, so an amendment replaces the one before
+        first = _entry("DiagnosticReport", summary, case.case_id)
+        first["request"] = {
+            "method": "PUT",
+            "url": f"DiagnosticReport?{first['request']['ifNoneExist']}",
+        }
+    entries = [first, *observations, *specimens, device]
+    bundle = {
+        "resourceType": "Bundle",
+        "type": "transaction",
+        "timestamp": issued,
+        "entry": entries,
+    }
     return json.dumps(bundle, indent=2)
 
 
-def _observations(report: Report) -> Iterator[Json]:
-    yield from _values(report)
-    for video in report.videos:
-        yield _video(video)
+def _observations(case: CaseReport, report: Report, device: Json) -> Iterator[Json]:
+    machine = {"device": device}
+    verdict, *values = _values(report)
+    reader = {"performer": [{"display": case.signature.name or "A reader"}]}
+    yield verdict | (reader if case.review.conclusion else machine)
+    yield from (observed | machine for observed in (*values, *map(_video, report.videos)))
+    if case.case_id:
+        untouched = _concept(codes.OUTCOMES[case.machine.verdict])
+        yield machine | {"code": _concept(codes.MACHINE_VERDICT), "valueCodeableConcept": untouched}
+
+
+def _specimen(details: Details, context: Json) -> Iterator[Json]:
+    """One, if anything is known of the sample."""
+    known: Json = {
+        "accessionIdentifier": details.specimen and {"value": details.specimen},
+        "collection": details.collected_on and {"collectedDateTime": details.collected_on},
+        "note": (sample := case_wording.sample(details)) and [{"text": _literal(sample)}],
+    }
+    if any(known.values()):
+        known |= {"subject": context.get("subject", ""), "type": {"text": "Ciliated epithelium"}}
+        yield {name: value for name, value in known.items() if value}
 
 
 def _video(video: VideoResult) -> Json:

@@ -1,23 +1,20 @@
 """A folder that holds one patient's Report, in each format that was asked for."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from enum import StrEnum
 from importlib import import_module
 from pathlib import Path
 
-from cilia.v1.evidence_pb2 import Evidence
 from cilia.v1.report_pb2 import Report
 from cilia_core.errors import CiliaError, InputError, needing
 from cilia_core.video.formats import OUR_IMAGES
 from cilia_reports.codes import content_digest
-from cilia_reports.identity import Record
-from cilia_reports.json_form import from_json, to_json
+from cilia_reports.json_form import from_json
+from cilia_reports.rendering import REPORT, Dossier, Format, render
 from cilia_reports.replacement import copy_set, recover, replace_set
 
-REPORT = "report.json"
 _OURS = re.compile(
     rf"report\.(json|html|pdf|fhir\.json)|(patients|videos|regions)\.csv|{OUR_IMAGES.pattern}"
 )
@@ -27,17 +24,6 @@ _BOOKKEEPING = re.compile(r"outdated(-\d+)?|\.finished|error\.txt")
 
 class Occupied(InputError):
     """A folder holds results that must not be replaced."""
-
-
-class Format(StrEnum):
-    HTML = "html"
-    PDF = "pdf"
-    CSV = "csv"
-    FHIR = "fhir"
-    DICOM = "dicom"
-
-
-FOR_THE_RECORD = {Format.FHIR, Format.DICOM}
 
 
 def check_installed(formats: set[Format]) -> None:
@@ -106,9 +92,9 @@ class ReportFolder:
             "Choose another folder, or move that report away."
         )
 
-    def write(self, report: Report, evidence: Sequence[Evidence], record: Record | None) -> None:
-        """Replace the report that is there, or leave it whole. FOR_THE_RECORD needs a `record`."""
-        files = dict(self._render(report, evidence, record))
+    def write(self, dossier: Dossier) -> None:
+        """Replace the report that is there, or leave it whole."""
+        files, report = dict(render(dossier, self.formats)), dossier.report
         self.check(report.patient, report)
         with self._writing():
             old = self.stored() if self.keeps_earlier else None
@@ -146,34 +132,3 @@ class ReportFolder:
                 f"{self.path}: {error.strerror}, so nothing there was replaced. "
                 "Make room, and close any of its files that another program has open."
             ) from error
-
-    def _render(
-        self, report: Report, evidence: Sequence[Evidence], record: Record | None
-    ) -> Iterator[tuple[str, bytes]]:
-        if Format.HTML in self.formats:
-            from cilia_reports.fiji import to_tiffs
-            from cilia_reports.html import to_html
-
-            yield "report.html", to_html(report, evidence).encode()
-            yield from to_tiffs(report, evidence)
-        if Format.CSV in self.formats:
-            from cilia_reports.tables import to_tables
-
-            yield from to_tables([report])
-        if self.formats & {Format.PDF, *FOR_THE_RECORD}:
-            from cilia_reports.pdf import to_pdf
-
-            pdf = to_pdf(report, evidence)
-        if Format.PDF in self.formats:
-            yield "report.pdf", pdf
-        if Format.FHIR in self.formats:
-            from cilia_reports.fhir import to_fhir
-
-            assert record
-            yield "report.fhir.json", to_fhir(report, record, pdf).encode()
-        if Format.DICOM in self.formats:
-            from cilia_reports.dicom import to_dicom
-
-            assert record
-            yield from to_dicom(report, evidence, record, pdf)
-        yield REPORT, f"{to_json(report)}\n".encode()

@@ -7,10 +7,10 @@ import jinja2
 import numpy as np
 
 from cilia.v1.evidence_pb2 import Evidence
-from cilia.v1.report_pb2 import Report
+from cilia.v1.review_pb2 import CaseReport
 from cilia_core.arrays import Array
 from cilia_core.rpc.wire import SPECTRUM_STEP_HZ, unpack, unpack_stack
-from cilia_reports import pictures, wording
+from cilia_reports import case_wording, pictures, wording
 
 REPLAY_FPS = 20
 
@@ -27,12 +27,15 @@ def render(template: str, **values: object) -> str:
     return environment.get_template(template).render(values)
 
 
-def to_html(report: Report, evidence: Sequence[Evidence]) -> str:
+def to_html(case: CaseReport, evidence: Sequence[Evidence]) -> str:
+    report = case.reviewed
     return render(
         "report.html.jinja",
         report=report,
         by_video=pictures.by_video(report.videos, evidence),
+        case=case,
         say=wording,
+        tell=case_wording,
         colours=pictures.COLOURS,
         colour_bar=pictures.colour_bar(),
         replay_fps=REPLAY_FPS,

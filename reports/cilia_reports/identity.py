@@ -1,17 +1,31 @@
-"""Whose record a DICOM or FHIR report joins."""
+"""Whose report it is: the names on a PDF, and the record that a DICOM or FHIR report joins."""
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+from cilia.v1.gateway_pb2 import AnalyzeOptions
+from cilia.v1.review_pb2 import Details
 from cilia_core.cohort.identity import open_patient, stated, text_of
 from cilia_core.errors import InputError
+from cilia_core.video.readers import format_of
 from cilia_core.video.sources import Source
 
 if TYPE_CHECKING:
     from pydicom import Dataset
+
+_TEXTS, _DAYS = ("name", "sex", "issuer", "accession", "specimen"), ("birth_date", "collected_on")
+"""The fields that Identity and Details share."""
+_KEYWORDS = {
+    "patient": "PatientID",
+    "name": "PatientName",
+    "sex": "PatientSex",
+    "issuer": "IssuerOfPatientID",
+    "accession": "AccessionNumber",
+}
 
 
 @dataclass(frozen=True)
@@ -27,12 +41,26 @@ class Identity:
     """Of the patient's ID. FHIR takes a URI as the identifier's system."""
     accession: str = ""
     study_uid: str = ""
+    specimen: str = ""
+    """The lab's ID of the sample."""
+    collected_on: date | None = None
+    lab: str = ""
 
     def __post_init__(self) -> None:
-        texts = self.name, self.sex, self.issuer, self.accession, self.study_uid
-        dated = self.birth_date is None or isinstance(self.birth_date, date)
+        texts = (
+            self.name,
+            self.sex,
+            self.issuer,
+            self.accession,
+            self.study_uid,
+            self.specimen,
+            self.lab,
+        )
+        dated = all(
+            day is None or isinstance(day, date) for day in (self.birth_date, self.collected_on)
+        )
         if not (dated and all(isinstance(text, str) for text in texts)):
-            raise InputError("An Identity takes a datetime.date as birth_date, and otherwise text.")
+            raise InputError("An Identity takes a datetime.date for each day, and otherwise text.")
 
 
 @dataclass(frozen=True)
@@ -64,7 +92,8 @@ def find_record(patient: str, identity: Identity, sources: Sequence[Source]) -> 
     given = Dataset()
     for keyword, (option, value) in _options(patient, identity).items():
         if value:
-            _check(keyword, option, value)
+            if all(value != text_of(header, keyword) for header in headers):
+                _check(keyword, option, value)
             setattr(given, keyword, value)
         said = [header for header in (*headers, given) if stated(header, keyword)]
         if value and stated(said[0], keyword) != stated(given, keyword):
@@ -75,6 +104,39 @@ def find_record(patient: str, identity: Identity, sources: Sequence[Source]) -> 
         if said:
             setattr(subject, keyword, text_of(said[0], keyword))
     return Record(subject, originals)
+
+
+def details_of(options: AnalyzeOptions, identity: Identity) -> Details:
+    known: dict[str, Any] = {name: getattr(identity, name) for name in _TEXTS}
+    known |= {name: f"{day:%Y-%m-%d}" for name in _DAYS if (day := getattr(identity, name))}
+    return Details(
+        patient=options.patient,
+        pseudonymised=options.pseudonymised,
+        conditions=options.conditions,
+        **known,
+    )
+
+
+def identity_of(details: Details) -> Identity:
+    days = {name: date.fromisoformat(day) for name in _DAYS if (day := getattr(details, name))}
+    known: dict[str, Any] = {name: getattr(details, name) for name in _TEXTS} | days
+    return Identity(**known)
+
+
+def completed(details: Details, sources: Sequence[Source]) -> Details:
+    """With what any DICOM videos say of the patient, unless the ID is a pseudonym."""
+    if not (dicom := [source for source in sources if format_of(source) == "dicom"]):
+        return details
+    if details.pseudonymised:
+        open_patient(dicom)  # they must still be one patient's
+        return details
+    subject = find_record("", identity_of(details), dicom).subject
+    texts: dict[str, Any] = {name: text_of(subject, keyword) for name, keyword in _KEYWORDS.items()}
+    known = Details(**texts)
+    with suppress(ValueError):
+        known.birth_date = date.fromisoformat(stated(subject, "PatientBirthDate")).isoformat()
+    known.MergeFrom(details)
+    return known
 
 
 def _options(patient: str, identity: Identity) -> dict[str, tuple[str, str]]:

@@ -13,8 +13,8 @@ from cilia.v1.evidence_pb2 import Evidence, RegionEvidence
 from cilia.v1.report_pb2 import Report, VideoResult
 from cilia.v1.review_pb2 import CaseReport, Details, Review, VideoReview
 from cilia_cases import analysing, contents, reviewing, schema
-from cilia_cases.accounts import Accounts, Role, User, session_digest
-from cilia_cases.case import Actor, Status
+from cilia_cases.accounts import Accounts, User, session_digest
+from cilia_cases.case import Actor, Role, Status
 from cilia_cases.errors import Conflict, Forbidden, Missing
 from cilia_cases.store import Store
 from cilia_cases.worklist import Query, list_cases
@@ -93,7 +93,9 @@ def test_an_analysis_is_never_replaced_and_other_options_need_their_own(store, c
     with store.changing(case_id, FIRST) as change:
         analysing.add_analysis(change, video.number, video.given, Report(verdict="abnormal"), [])
         assert change.case().analysis(video).report == FOUND
-        contents.set_options(change, video.number, replace(video.given, pixel_size_um=0.2))
+        contents.set_options(
+            change, video.number, replace(video.given, pixel_size_um=0.2), video.header
+        )
     assert [source.pixel_size_um for _, source in store.case(case_id).waiting()] == [0.2]
 
 

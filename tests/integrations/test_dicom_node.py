@@ -142,7 +142,8 @@ def test_a_study_expires_and_then_gets_no_report_on_a_part(healthy, tmp_path):
     with counting_pacs() as (port, stored), running_node(store, port, "--keep-days", 0) as node:
         send(node, first)
         until(lambda: node.events("done") and not list(store.glob("studies/*")))
-        assert not any(b"4711" in path.read_bytes() for path in store.glob("*/*"))
+        left = [path for path in store.rglob("*") if path.is_file()]
+        assert not any(b"4711" in path.read_bytes() for path in left)
         send(node, late)
         (reason,) = until(lambda: list(store.glob("studies/*/error.txt")))
         assert "Send the whole study again" in reason.read_text()

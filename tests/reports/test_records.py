@@ -9,6 +9,7 @@ from pathlib import Path
 
 import highdicom
 import pydicom
+import pypdf
 import pytest
 import writers
 from fhir.resources.R4B.bundle import Bundle
@@ -163,6 +164,35 @@ def test_results_beside_the_videos_are_not_taken_for_videos(client, healthy, tmp
     writers.study_video(tmp_path / "a.dcm", healthy.frames[:5])
     for _ in range(2):
         assert len(client.analyze(tmp_path, out=tmp_path / "out", formats=BOTH).videos) == 1
+
+
+def test_the_commands_pdf_says_whose_it_is_and_a_pseudonyms_does_not(
+    client, videos, small_cine, tmp_path
+):
+    def text(out):
+        return " ".join(page.extract_text() for page in pypdf.PdfReader(out / "report.pdf").pages)
+
+    given = {
+        "--patient-name": "Dvořák^Иванов",
+        "--birth-date": "2019-01-02",
+        "--accession": "A77",
+        "--specimen": "S-1",
+        "--collected": "2026-03-04",
+        "--lab-name": "Λ Lab",
+    }
+    options = [word for pair in given.items() for word in pair]
+    run("cilia-client", "analyze", small_cine, *options, "--out", tmp_path / "a", "--format", "pdf")
+    for part in *given.values(), "Analysed", "Preliminary":
+        assert part.replace("^", ", ") in text(tmp_path / "a")
+    for out, pseudonym in ("b", ""), ("c", "P1"):
+        client.analyze(
+            videos / "b.dcm",
+            patient=pseudonym,
+            pseudonymised=bool(pseudonym),
+            out=tmp_path / out,
+            formats="pdf",
+        )
+    assert ["Müller, Zoë" in text(tmp_path / out) for out in "bc"] == [True, False]
 
 
 def test_each_local_code_is_documented():

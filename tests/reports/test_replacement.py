@@ -10,11 +10,17 @@ import sys
 import pytest
 
 from cilia.v1.report_pb2 import Report
+from cilia.v1.review_pb2 import CaseReport
 from cilia_core.errors import CiliaError
-from cilia_reports.folder import Format, ReportFolder
+from cilia_reports.folder import ReportFolder
+from cilia_reports.rendering import Dossier, Format
 
 OLD, NEW = (Report(format_version=1, patient="7", verdict=v) for v in ("normal", "abnormal"))
 STEPS = "open", "fsync", "mkdir", "link", "rename", "replace", "unlink", "rmdir"
+
+
+def dossier(report):
+    return Dossier(CaseReport(machine=report, reviewed=report), [])
 
 
 def shown(folder):
@@ -50,14 +56,14 @@ def states(request, tmp_path, monkeypatch):
     def fresh():
         shutil.rmtree(tmp_path / "out", ignore_errors=True)
         folder = ReportFolder(tmp_path / "out" / "7", {Format.CSV}, keeps_earlier=True)
-        folder.write(OLD, [], None)
+        folder.write(dossier(OLD))
         (folder.path / "report.pdf").write_bytes(b"of the old report alone")
         if request.param != "alone":
             (folder.path / "notes.txt").write_text("mine")
         return folder
 
     old = shown((folder := fresh()).path)
-    folder.write(NEW, [], None)
+    folder.write(dossier(NEW))
     assert "report.pdf" in old.keys() - shown(folder.path).keys()
     return fresh, old, shown(folder.path), request.param == "alone"
 
@@ -69,7 +75,7 @@ def test_a_failure_at_any_step_leaves_one_whole_report(states):
         with pytest.MonkeyPatch.context() as patch:
             calls = fail_at(step, full_disk, patch)
             try:
-                folder.write(NEW, [], None)
+                folder.write(dossier(NEW))
                 allowed = [new]
             except CiliaError:
                 allowed = [old, new]
@@ -88,7 +94,7 @@ def test_a_kill_at_any_step_leaves_one_whole_report(states):
         if not (child := os.fork()):
             try:
                 fail_at(step, lambda: os._exit(9), pytest.MonkeyPatch())
-                folder.write(NEW, [], None)
+                folder.write(dossier(NEW))
             finally:
                 os._exit(0)
         if not os.waitpid(child, 0)[1]:
@@ -98,7 +104,7 @@ def test_a_kill_at_any_step_leaves_one_whole_report(states):
             assert shown(folder.path / ".previous-report") | {"notes.txt": b"mine"} == old
         folder.check("7")
         assert shown(folder.path) in (old, new)
-        folder.write(NEW, [], None)
+        folder.write(dossier(NEW))
         assert shown(folder.path) == new
         kept = sorted(path.parent.name for path in folder.path.parent.rglob("report.json"))
         assert (kept, list(folder.path.parent.rglob(".*"))) == (["7", "outdated"], [])
@@ -108,7 +114,7 @@ def test_a_kill_at_any_step_leaves_one_whole_report(states):
 def test_a_table_that_is_open_in_excel_leaves_the_old_report(tmp_path, monkeypatch):
     folder = ReportFolder(tmp_path, {Format.CSV})
     (tmp_path / "notes.txt").touch()
-    folder.write(OLD, [], None)
+    folder.write(dossier(OLD))
     old, replace = shown(tmp_path), os.replace
 
     def as_windows(source, target):
@@ -118,7 +124,7 @@ def test_a_table_that_is_open_in_excel_leaves_the_old_report(tmp_path, monkeypat
 
     monkeypatch.setattr(os, "replace", as_windows)
     with pytest.raises(CiliaError, match="another program has open"):
-        folder.write(NEW, [], None)
+        folder.write(dossier(NEW))
     assert shown(tmp_path) == old
 
 
@@ -126,6 +132,6 @@ def test_a_table_that_is_open_in_excel_leaves_the_old_report(tmp_path, monkeypat
 def test_results_are_private_unless_their_folder_is_a_groups(tmp_path, parent, others):
     tmp_path.chmod(parent)
     for report in OLD, NEW:
-        ReportFolder(tmp_path / "a" / "7", {Format.CSV}, keeps_earlier=True).write(report, [], None)
+        ReportFolder(tmp_path / "a" / "7", {Format.CSV}, keeps_earlier=True).write(dossier(report))
     readers = {path.stat().st_mode & (stat.S_IRGRP | stat.S_IRWXO) for path in tmp_path.rglob("*")}
     assert readers == {others}

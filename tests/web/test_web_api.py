@@ -1,11 +1,10 @@
 import email
 import ssl
-from contextlib import contextmanager
 
-import httpx
 import pytest
 import writers
 from programs import run, serving, until
+from workstation_client import analysed, new_case, user
 
 from cilia_host.certificates import write_certificates
 from cilia_reports.json_form import from_json
@@ -15,27 +14,6 @@ from cilia_reports.json_form import from_json
 def site():
     with serving("web", "--max-upload-gb", 0.02) as server:
         yield server
-
-
-@contextmanager
-def user(server, **options):
-    with httpx.Client(base_url=server.ports["url"], timeout=60, trust_env=False, **options) as http:
-        http.post("/api/session")
-        yield http
-
-
-def new_case(http, files):
-    case = f"/api/cases/{http.post('/api/cases').json()['id']}"
-    for name, path in files.items():
-        http.put(
-            f"{case}/files", params={"name": name}, content=path.read_bytes()
-        ).raise_for_status()
-    return case
-
-
-def analysed(http, case, **settings):
-    http.post(f"{case}/analysis", json=settings).raise_for_status()
-    return until(lambda: (seen := http.get(case).json())["state"] != "running" and seen)
 
 
 def test_it_gives_the_report_of_the_command(site, client, small_cine):
@@ -118,13 +96,16 @@ def test_one_user_cannot_reach_anothers_uploads(site, small_cine):
         analysed(owner, case)
         described = owner.get("/openapi.json").json()["paths"]
         calls = [(m, path) for path, ways in described.items() for m in ways if "{case_id}" in path]
-        assert len(calls) == 7
+        assert len(calls) == 23
         for method, path in calls:
-            url = path.format(case_id=case.rpartition("/")[2], video_id=1, name="report.json")
+            url = path.format(
+                case_id=case.rpartition("/")[2], video_id=1, name="report.json", upload="u"
+            )
             assert other.request(method, url, json={}).status_code == 404
             forged = {"Cookie": "cilia-session=a.b"}
             assert other.request(method, url, json={}, headers=forged).status_code == 401
         assert owner.get(case).json()["state"] == "done"
+        assert [len(http.get("/api/cases").json()) for http in (owner, other)] == [1, 0]
 
 
 @pytest.mark.parametrize(
@@ -154,7 +135,7 @@ def test_what_is_too_large_is_refused(site):
 
 def test_uploads_go_when_deleted_expired_stopped_or_found_after_a_kill(small_cine, tmp_path):
     def held():
-        return list(tmp_path.glob("*/*/*"))
+        return list(tmp_path.glob("*/*/videos/*/*"))
 
     def upload():
         with user(server) as http:

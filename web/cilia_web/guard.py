@@ -1,7 +1,5 @@
-"""Who may ask, and what a browser may do with the answer."""
+"""Which sites may ask, and what a browser may do with the answer."""
 
-import hmac
-import secrets
 from collections.abc import Collection
 from urllib.parse import urlsplit
 
@@ -15,7 +13,8 @@ _MAX_JSON_BYTES = 1 << 20
 _HEADERS = {
     "Cache-Control": "no-store",
     "Content-Security-Policy": (
-        "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+        "default-src 'self'; img-src 'self' blob:; "
+        "base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
     ),
     "Cross-Origin-Resource-Policy": "same-origin",
     "Referrer-Policy": "same-origin",
@@ -73,22 +72,3 @@ def _name(host: str) -> str | None:
     except ValueError:
         return None
     return parts.hostname if parts.netloc == host and "@" not in host else None
-
-
-class Sessions:
-    """A session is a signed random name. It ends with the process, as its uploads do."""
-
-    def __init__(self, token: str | None) -> None:
-        self._token, self._key = token, secrets.token_bytes(32)
-
-    def begin(self, token: str) -> str | None:
-        if self._token and not hmac.compare_digest(token.encode(), self._token.encode()):
-            return None
-        return self._signed(secrets.token_urlsafe(24))
-
-    def is_valid(self, session: str) -> bool:
-        expected = self._signed(session.partition(".")[0])
-        return hmac.compare_digest(session.encode(), expected.encode())
-
-    def _signed(self, name: str) -> str:
-        return f"{name}.{hmac.new(self._key, name.encode(), 'sha256').hexdigest()}"

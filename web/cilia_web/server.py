@@ -11,19 +11,21 @@ from fastapi.responses import JSONResponse
 from fastapi.staticfiles import StaticFiles
 from starlette.requests import ClientDisconnect
 
+from cilia_cases.errors import Conflict, Forbidden, Missing
 from cilia_core import __version__
 from cilia_core.cli.program import stop_signal
 from cilia_core.errors import CiliaError, InputError
 from cilia_core.rpc import telemetry
 from cilia_core.rpc.security import Security, address_taken, split_address, with_port
 from cilia_web.api import router
-from cilia_web.case import Conflict, Missing
-from cilia_web.cases import Cases
-from cilia_web.guard import Guard, Sessions
+from cilia_web.desk import Desk
+from cilia_web.guard import Guard
+from cilia_web.phrasing import for_the_page
 
 _STATUS: dict[type[Exception], int] = {
     InputError: 422,
     RequestValidationError: 422,
+    Forbidden: 403,
     Missing: 404,
     Conflict: 409,
     CiliaError: 503,
@@ -40,7 +42,7 @@ def allowed_hosts(listen: str, others: Sequence[str]) -> set[str]:
     return {name.lower().strip("[]") for name in (host, *others, "localhost", "127.0.0.1", "::1")}
 
 
-def create_app(cases: Cases, token: str | None) -> FastAPI:
+def create_app(desk: Desk, token: str | None) -> FastAPI:
     app = FastAPI(
         title="Cilia",
         version=__version__,
@@ -50,13 +52,13 @@ def create_app(cases: Cases, token: str | None) -> FastAPI:
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
         exception_handlers=dict.fromkeys(_STATUS, _explain),
     )
-    app.state.cases, app.state.sessions = cases, Sessions(token)
+    app.state.desk, app.state.token = desk, token or ""
     app.include_router(router)
     app.mount("/", StaticFiles(packages=[(__package__, "static")], html=True))
     return app
 
 
-def serve(cases: Cases, listen: str, hosts: Collection[str], security: Security) -> None:
+def serve(desk: Desk, listen: str, hosts: Collection[str], security: Security) -> None:
     """Until Ctrl+C or SIGTERM."""
     host, port = split_address(listen)
     try:
@@ -65,7 +67,7 @@ def serve(cases: Cases, listen: str, hosts: Collection[str], security: Security)
     except OSError:
         raise address_taken(listen) from None
     config = uvicorn.Config(
-        Guard(create_app(cases, security.token), hosts),
+        Guard(create_app(desk, security.token), hosts),
         lifespan="off",
         ws="none",
         log_config=None,
@@ -88,11 +90,12 @@ def serve(cases: Cases, listen: str, hosts: Collection[str], security: Security)
 
 async def _explain(request: Request, error: Exception) -> JSONResponse:
     """Every refusal is one `detail` for the user to read."""
-    reason = str(error)
+    reason = for_the_page(str(error))
     if isinstance(error, RequestValidationError):
         first = error.errors()[0]
-        reason = f"{'.'.join(map(str, first['loc'][1:])) or 'The body'}: {first['msg']}."
+        field = ".".join(map(str, first["loc"][1:])) or "The body"
+        reason = f"{field}: {first['msg'].removeprefix('Value error, ')}."
     elif not isinstance(error, CiliaError):
-        reason = f"The upload failed: {getattr(error, 'strerror', None) or 'it stopped midway'}."
+        reason = f"The request failed: {getattr(error, 'strerror', None) or 'it stopped midway'}."
     status = next(_STATUS[kind] for kind in type(error).__mro__ if kind in _STATUS)
     return JSONResponse({"detail": reason}, status)

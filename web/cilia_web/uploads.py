@@ -1,14 +1,20 @@
 """The files of one case, and the videos that they make up."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import replace
 
+from cilia_cases import contents
+from cilia_cases.case import Actor, Case
+from cilia_cases.errors import Conflict
+from cilia_cases.store import Store
+from cilia_client.casework import MACHINE
 from cilia_core.errors import InputError
 from cilia_core.video.collecting import Found, Ignored
 from cilia_core.video.grouping import SYSTEM_FOLDER, group, is_system_folder
-from cilia_core.video.readers import each_position, open_video
+from cilia_core.video.readers import each_position
 from cilia_core.video.sources import Part, Source
-from cilia_web import schemas
+from cilia_reports.identity import completed
 
 
 def find_videos(files: Iterable[Part]) -> Found:
@@ -37,10 +43,40 @@ def find_videos(files: Iterable[Part]) -> Found:
     return found
 
 
-def describe(number: int, source: Source) -> schemas.Video:
-    try:
-        video = open_video(source)
-    except InputError as error:
-        return schemas.Video(id=number, name=source.name, problem=str(error))
-    facts = {f: getattr(video, f) for f in ("width", "height", "frames", "fps", "fps_source")}
-    return schemas.Video(id=number, name=source.name, **facts)
+def finish_upload(store: Store, case: Case, upload: str, sent: int, actor: Actor) -> None:
+    """Asking again after a lost answer changes nothing."""
+    files = store.files(case.id, upload)
+    if upload not in case.unfinished and any(
+        v.upload == upload for v in (*case.videos, *case.removed)
+    ):
+        return
+    if len(files) != sent:
+        raise Conflict(
+            f"Only {len(files)} of its {sent} files have come. Discard them, and add it again."
+        )
+    found = find_videos(files)
+    headers = {source: contents.header_of(source) for source in found.sources}
+    known = case.details
+    with suppress(InputError):  # the case then says what contradicts what
+        known = completed(case.details, [s for s in found.sources if headers[s].is_dicom])
+    with store.changing(case.id, actor) as change:
+        if contents.files_of(change, upload) != files:
+            raise Conflict("The upload changed while it was being finished. Finish it again.")
+        contents.set_videos(change, upload, found.sources, found.ignored, headers)
+        if change.case().details == case.details:
+            contents.set_details(change, known)
+
+
+def sort_loose_files(store: Store, case: Case) -> Case:
+    """The case, once the files that came one by one are sorted into videos.
+
+    Headers are read before the case is locked, since a large movie's can take seconds.
+    """
+    headers = {replace(v.given, fps=None, pixel_size_um=None): v.header for v in case.videos}
+    files = store.files(case.id, contents.LOOSE)
+    found = find_videos(files)
+    headers |= {s: contents.header_of(s) for s in found.sources if s not in headers}
+    with store.changing(case.id, MACHINE) as change:
+        if contents.files_of(change, contents.LOOSE) == files:
+            contents.set_videos(change, contents.LOOSE, found.sources, found.ignored, headers)
+        return change.case()

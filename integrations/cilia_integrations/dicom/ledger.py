@@ -11,6 +11,7 @@ from typing import Self
 from pydicom import Dataset
 
 from cilia_core.files import sync_names, write_atomically
+from cilia_reports.dicom import cite_predecessor
 
 
 @dataclass
@@ -20,6 +21,8 @@ class Ledger:
     delivered: list[str] = field(default_factory=list)
     latest: list[str] = field(default_factory=list)
     """The series and instance UIDs of that report's structured part."""
+    signed: int = 0
+    """The latest signed version that the PACS has in full."""
 
     @classmethod
     def load(cls, path: Path) -> Self:
@@ -30,12 +33,5 @@ class Ledger:
         sync_names(path.parent)
 
     def cite_latest(self, successor: Dataset) -> None:
-        if not self.latest or self.latest[1] == successor.SOPInstanceUID:
-            return
-        study, series, instance = Dataset(), Dataset(), Dataset()
-        series.SeriesInstanceUID, instance.ReferencedSOPInstanceUID = self.latest
-        instance.ReferencedSOPClassUID = successor.SOPClassUID
-        series.ReferencedSOPSequence = [instance]
-        study.StudyInstanceUID = successor.StudyInstanceUID
-        study.ReferencedSeriesSequence = [series]
-        successor.PredecessorDocumentsSequence = [study]
+        if self.latest and self.latest[1] != successor.SOPInstanceUID:
+            cite_predecessor(successor, successor.StudyInstanceUID, *self.latest)

@@ -1,15 +1,21 @@
 """The studies that the node has received, on disk until their reports are delivered and old."""
 
 import hashlib
+import io
 import shutil
 import threading
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from pydicom import Dataset, dcmread
 
+from cilia_cases.case import Status
+from cilia_cases.errors import Conflict, Missing
+from cilia_client.casework import signed_dossier
+from cilia_client.filing import Filing
 from cilia_client.queue import Outcome, Queue
 from cilia_core.cohort.identity import stated
 from cilia_core.cohort.reading import Patient
@@ -22,6 +28,7 @@ from cilia_integrations.dicom.ledger import Ledger
 from cilia_integrations.dicom.pacs import Pacs
 from cilia_integrations.dicom.pixels import is_readable, is_same_recording, pixel_digest
 from cilia_reports.dicom import SR
+from cilia_reports.rendering import Format, render
 
 _CORRECTABLE = (
     *("PatientName", "PatientBirthDate", "PatientSex", "AccessionNumber"),
@@ -34,6 +41,8 @@ _CORRECTABLE = (
 class Settings:
     keep_s: float
     videos: VideoOptions
+    hold: bool = False
+    """Whether only signed reports go to the PACS."""
 
 
 class Studies:
@@ -41,7 +50,8 @@ class Studies:
 
     has_anonymous_keys = True
 
-    def __init__(self, store: Path, queue: Queue, pacs: Pacs, settings: Settings) -> None:
+    def __init__(self, filing: Filing, queue: Queue, pacs: Pacs, settings: Settings) -> None:
+        self._filing, store = filing, filing.store.folder
         self._studies, self._ledgers = store / "studies", store / "ledgers"
         for folder in self._studies, self._ledgers:
             folder.mkdir(mode=0o700, exist_ok=True)
@@ -50,6 +60,10 @@ class Studies:
         self._changing = threading.RLock()
         self.arriving: dict[object, str] = {}
         """The study that each open association last sent to."""
+        self._signed: dict[str, int] = {}
+        """The latest signed version of each study's case, as of the last look."""
+        self._sent: dict[str, int] = {}
+        """What each ledger says of that, to spare reading it at every look."""
 
     def add(self, file: Path, header: Dataset) -> str:
         """Keep a video so that it would survive a power cut, and return its study's key."""
@@ -82,18 +96,23 @@ class Studies:
         return key
 
     def keys(self) -> list[str]:
-        return [folder.name for folder in self._studies.iterdir() if folder.is_dir()]
+        self._signed = self._filing.store.signed_versions(self._filing.origin)
+        present = {folder.name for folder in self._studies.iterdir() if folder.is_dir()}
+        return [*present.union(filter(self._has_unsent_signature, self._signed))]
 
     def state(self, key: str) -> object:
         if key in list(self.arriving.values()):  # a large video takes longer than the quiet time
             return object()
-        return {path: file_state(path) for path in self._videos(key)} or None
+        files = {path: file_state(path) for path in self._videos(key)}
+        return (files, self._signed.get(key)) if files or self._has_unsent_signature(key) else None
 
     def process(self, key: str) -> Outcome:
         with self._changing:
             videos, ledger = self._videos(key), self._ledger(key)
+        # What a person has signed goes out even if a later video then fails.
+        sent = self._deliver_signed(key, ledger)
         if (versions := _versions(videos)).items() <= ledger.reported.items():
-            return Outcome(key, reused=True)
+            return Outcome(key, reused=not sent)
         if missing := ledger.reported.keys() - versions.keys():
             raise InputError(
                 f"A video came after {len(missing)} of this study's had expired. "
@@ -101,21 +120,17 @@ class Studies:
             )
         folder = self.folder(key)
         patient = Patient("", sources=self._sources(videos))
-        if (outcome := self._queue.analyze(patient, folder, owned=True)).error:
+        if (outcome := self._queue.analyze(patient, folder, owned=True, key=key)).error:
             return outcome
-
-        # The structured report goes last, so that what it cites is there before it.
-        results = [
-            *(dcmread(p) for p in folder.glob("*.dcm") if p.name != SR),
-            dcmread(folder / SR),
-        ]
-        ledger.cite_latest(structured := results[-1])
-        unsent = [result for result in results if result.SOPInstanceUID not in ledger.delivered]
-        for result in self._pacs.store(unsent):
-            ledger.delivered.append(result.SOPInstanceUID)
-            ledger.save(self._ledgers / key)
+        case = self._filing.latest(key)
+        if not (case and case.status is Status.SIGNED and ledger.signed == len(case.signed)):
+            if self._settings.hold:
+                telemetry.log("held", study=key)
+                return Outcome(key, reused=True)
+            self._deliver(
+                key, ledger, {path.name: path.read_bytes() for path in folder.glob("*.dcm")}
+            )
         ledger.reported = versions
-        ledger.latest = [structured.SeriesInstanceUID, structured.SOPInstanceUID]
         ledger.save(self._ledgers / key)
         return Outcome(key)
 
@@ -123,15 +138,49 @@ class Studies:
         return self._studies / key
 
     def forget(self, key: str) -> None:
-        """Delete a study, unless it holds a video that is in no delivered report."""
+        """Delete a study, unless it holds a video that is in no delivered report.
+
+        Its case goes with it, unless a person has worked on that.
+        """
         with self._changing:
             if _versions(self._videos(key)).items() <= self._ledger(key).reported.items():
+                if (case := self._filing.latest(key)) and self._filing.is_untouched(case):
+                    with suppress(Conflict, Missing):  # a person has just got to it
+                        self._filing.store.delete(case.id, self._filing.actor, case.revision)
                 shutil.rmtree(self.folder(key), ignore_errors=True)
 
     def tidy(self, outcomes: Mapping[str, Outcome]) -> None:
         for key in (key for key, outcome in outcomes.items() if not outcome.error):
-            if time.time() - (self._ledgers / key).stat().st_mtime >= self._settings.keep_s:
+            ledger = self._ledgers / key
+            if ledger.exists() and time.time() - ledger.stat().st_mtime >= self._settings.keep_s:
                 self.forget(key)
+
+    def _has_unsent_signature(self, key: str) -> bool:
+        if self._signed.get(key, 0) > self._sent.get(key, 0):
+            self._sent[key] = self._ledger(key).signed
+        return self._signed.get(key, 0) > self._sent.get(key, 0)
+
+    def _deliver_signed(self, key: str, ledger: Ledger) -> bool:
+        """Whether there was a signed version that the PACS lacked."""
+        if not (case := self._filing.latest(key)) or len(case.signed) <= ledger.signed:
+            return False
+        for version in range(ledger.signed + 1, len(case.signed) + 1):
+            dossier = signed_dossier(self._filing.store, case, version, {Format.DICOM})
+            self._deliver(key, ledger, dict(render(dossier, {Format.DICOM})))
+            ledger.signed = version
+            ledger.save(self._ledgers / key)
+        return True
+
+    def _deliver(self, key: str, ledger: Ledger, files: Mapping[str, bytes]) -> None:
+        # The structured report goes last, so that what it cites is there before it.
+        names = [*(name for name in files if name.endswith(".dcm") and name != SR), SR]
+        results = [dcmread(io.BytesIO(files[name])) for name in names]
+        ledger.cite_latest(structured := results[-1])
+        unsent = [result for result in results if result.SOPInstanceUID not in ledger.delivered]
+        for result in self._pacs.store(unsent):
+            ledger.delivered.append(result.SOPInstanceUID)
+            ledger.save(self._ledgers / key)
+        ledger.latest = [structured.SeriesInstanceUID, structured.SOPInstanceUID]
 
     def _copies(self, pattern: str, file: Path, key: str) -> dict[Path, bool]:
         """The stored videos that `file` supersedes, and whether each is surely the same recording.
@@ -150,6 +199,8 @@ class Studies:
         if reported := ledger.reported.pop(instance, None) is not None:
             ledger.reported = dict.fromkeys(ledger.reported, "")  # the rest needs a new report
             ledger.save(self._ledgers / key)
+        if self._videos(key) == [video]:
+            self._filing.withdraw(key, "It has turned out to be another patient's.")
         video.unlink()
         telemetry.log("withdrawn", study=key, was_reported=reported)
 

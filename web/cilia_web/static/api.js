@@ -17,11 +17,20 @@ export async function call(method, path, { body, headers = {}, signal } = {}) {
 
 export const json = async (...request) => (await call(...request)).json();
 
+/** Fetched first, since a link that fails tells nobody why. */
+export async function download(path) {
+  const response = await call("GET", path);
+  const name = decodeURIComponent(response.headers.get("Content-Disposition").split("''")[1]);
+  const href = URL.createObjectURL(await response.blob());
+  Object.assign(document.createElement("a"), { href, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+}
+
 /** By XMLHttpRequest, since fetch does not tell an upload's progress. */
-export function upload(caseId, name, file, onProgress) {
+export function send(path, file, onProgress) {
   return new Promise((resolve, reject) => {
     const request = new XMLHttpRequest();
-    request.open("PUT", `api/cases/${caseId}/files?${new URLSearchParams({ name })}`);
+    request.open("PUT", `api/${path}`);
     request.responseType = "json";
     request.upload.onprogress = (event) => onProgress(event.loaded);
     request.onloadend = () =>

@@ -1,11 +1,12 @@
 // Files from the pickers or a drop, as [name, File], with their folders in the name.
+// They come in batches: each dropped folder is one, since two may have the same name.
 
 import { $ } from "./dom.js";
 
 export function onFiles(handle) {
   for (const input of [$("#files"), $("#folder")]) {
     input.onchange = () => {
-      handle(Promise.resolve([...input.files].map((f) => [f.webkitRelativePath || f.name, f])));
+      handle(Promise.resolve([[...input.files].map((f) => [f.webkitRelativePath || f.name, f])]));
       input.value = "";
     };
   }
@@ -17,11 +18,10 @@ export function onFiles(handle) {
   document.ondrop = (event) => {
     event.preventDefault();
     $("#drop").classList.remove("over");
-    const found = [...event.dataTransfer.items].filter((item) => item.kind === "file").map((item) => {
-      const entry = item.webkitGetAsEntry(), file = item.getAsFile();
-      return entry?.isDirectory ? walk(entry) : [[file.name, file]];
-    });
-    handle(Promise.all(found).then((lists) => lists.flat()));
+    const dropped = [...event.dataTransfer.items].filter((item) => item.kind === "file");
+    const folders = dropped.map((item) => item.webkitGetAsEntry()).filter((entry) => entry?.isDirectory);
+    const files = dropped.filter((item) => !item.webkitGetAsEntry()?.isDirectory).map((item) => item.getAsFile());
+    handle(Promise.all([files.map((file) => [file.name, file]), ...folders.map(walk)]));
   };
 }
 
