@@ -210,9 +210,7 @@ def check_clarity(traits: ClipTraits, view: View, limits: QualityLimits) -> Iter
             "The cilia are too faint against the noise. Use more light or more contrast.",
             Prevents.STROKE,
         )
-    if view is View.TOP:  # its clips have no scale to be judged by
-        return
-    if traits.noise <= limits.max_noise and traits.sharpness < limits.min_sharpness:
+    elif view is View.SIDE and traits.sharpness < limits.min_sharpness:  # a top view has no scale
         yield finding("poor-focus", "The cilia are out of focus. Refocus.", Prevents.STROKE)
     if traits.rocking > limits.max_rocking:
         yield finding(

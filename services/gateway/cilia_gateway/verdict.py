@@ -78,7 +78,7 @@ def _against_abnormal(
     if widest_deg >= rule.healthy_from_deg:
         yield f"But the sweep could be as wide as {widest_deg:.0f}°, which is healthy."
     doubted = [v for v in voting if any(f.code == UNCERTAIN_STROKE for f in v.findings)]
-    if not _stands(report, Label.ABNORMAL, _unclear_votes(doubted), rule):
+    if not _stands(report, Label.ABNORMAL, sum(map(_share_that_looks_normal, doubted)), rule):
         yield f"But some of the cilia in {_names(doubted)} may beat normally."
 
 
@@ -104,6 +104,14 @@ def _stands(report: Report, label: Label, votes_against: float, rule: VoteRule) 
     opposite = Label.ABNORMAL if label is Label.NORMAL else Label.NORMAL
     shares[opposite] += votes_against / sum(not video.set_aside for video in report.videos)
     return outcome(shares, rule) is label
+
+
+def _share_that_looks_normal(video: VideoResult) -> float:
+    """Of the regions that the SVM took for normal, and only the angle put in doubt."""
+    looks = [
+        r.label == Label.UNCERTAIN and r.scores.get("histograms", 0) < 0 for r in video.regions
+    ]
+    return fmean(looks, [region.area_px for region in video.regions])
 
 
 def _unclear_votes(videos: Sequence[VideoResult]) -> float:
