@@ -203,16 +203,19 @@ def check_amount(cuts: Sequence[Cut], limits: QualityLimits) -> Iterator[Finding
 
 
 def check_clarity(traits: ClipTraits, view: View, limits: QualityLimits) -> Iterator[Finding]:
-    """How well the clips show the cilia. Lesser flaws only widen the angle's interval."""
+    """How well the clips show the cilia. Lesser flaws only widen the angle's interval.
+
+    A top view has neither a scale to judge its focus by, nor tissue that is free of cilia.
+    """
     if traits.noise > limits.max_noise:
         yield finding(
             "noise",
             "The cilia are too faint against the noise. Use more light or more contrast.",
             Prevents.STROKE,
         )
-    elif view is View.SIDE and traits.sharpness < limits.min_sharpness:  # a top view has no scale
+    elif view is View.SIDE and traits.sharpness < limits.min_sharpness:
         yield finding("poor-focus", "The cilia are out of focus. Refocus.", Prevents.STROKE)
-    if traits.rocking > limits.max_rocking:
+    if view is View.SIDE and traits.rocking > limits.max_rocking:
         yield finding(
             "rocking",
             "The tissue rocks in time with the beat, and its motion cannot be told from the "

@@ -19,7 +19,7 @@ ANY = {"normal", "abnormal", "inconclusive", "insufficient"}
         ("biopsy-top-view.mov", 200, ANY - {"abnormal"}, None, "top-view"),
         ("dyskinetic-b.mov", 200, {"abnormal"}, None, None),
         ("dyskinetic-a.mov", 200, ANY - {"normal"}, None, None),
-        ("rocking-tissue.mov", 200, {"insufficient"}, None, "rocking"),
+        ("rocking-tissue.mov", 200, {"insufficient"}, (9, 10), None),
         ("shaking-tissue.mov", 200, ANY, None, "tissue-motion"),
         ("fast-stiff.mp4", 180, ANY - {"normal"}, None, "doubled-frames"),
         ("small-edge.cine", None, {"normal"}, (7.4, 8.4), None),
@@ -73,9 +73,10 @@ def test_a_chosen_region_does_not_lift_the_findings_of_its_video(client, data):
     report = client.analyze(data / "videos" / "culture-top-view.mp4", 180, rois=[box])
     assert (report.verdict, report.videos[0].view) == ("insufficient", "top")
     path = data / "videos" / "rocking-tissue.mov"
-    boxes = [region.box for region in client.analyze(path, 200).videos[0].regions]
+    (found,) = client.analyze(path, 200).videos
+    boxes = [region.box for region in found.regions]
     nudged = client.analyze(path, 200, rois=[(b.x + 2, b.y, b.width, b.height) for b in boxes[:1]])
-    assert (nudged.verdict, "rocking" in edits.codes(nudged)) == ("insufficient", True)
+    assert (nudged.verdict, nudged.videos[0].findings) == ("insufficient", found.findings)
 
 
 def test_healthy_cilia_out_of_focus_are_not_called_abnormal(analyze, brushing):

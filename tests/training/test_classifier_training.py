@@ -103,10 +103,10 @@ def test_a_cohort_that_cannot_teach_is_refused(cohort, rows, tmp_path):
 
 
 def test_the_band_of_doubt_is_where_the_classes_overlap():
-    # Unit Gaussians at -1 and 1 have log odds of 2x, which give 45% at -0.10 and 65% at 0.31.
+    # Unit Gaussians at -1 and 1 have log odds of 2x, which give 45% at -0.10 and 60% at 0.20.
     abnormal = np.arange(20_000) % 2 == 1
     scores = np.random.default_rng(0).normal(np.where(abnormal, 1, -1))
-    assert fit_band(scores, abnormal) == pytest.approx((-0.10, 0.31), abs=0.03)
+    assert fit_band(scores, abnormal) == pytest.approx((-0.10, 0.20), abs=0.03)
 
 
 def test_the_angle_model_recovers_a_known_law_and_its_scatter(monkeypatch):

@@ -65,6 +65,7 @@ class AngleModel:
     sd_noise: float
     sd_blur: float
     sd_compression: float
+    lost_to_noise: float
     hidden_by_noise: float
     hidden_by_compression: float
 

@@ -82,6 +82,7 @@ def estimate_angle(inputs: AngleInputs, model: AngleModel) -> Angle:
     sds |= inputs.known_sds
     sd = math.hypot(*sds.values())
     # Noise and codecs hide more of a real stroke than of a simulated one. They never add to it.
+    middle += model.lost_to_noise * inputs.flaws["noise"]
     hidden = (getattr(model, f"hidden_by_{name}") * inputs.flaws[name] for name in _HIDING)
     low, deg, high = (
         min(max(math.exp(min(middle + step, 9)) - OFFSET_DEG, 0), _WIDEST_DEG)

@@ -16,7 +16,7 @@ _FACTORS = 0.5, 2
 """A weight moves no further from its first value, since a cohort is small or simulated."""
 _WORTH = 0.01
 """A choice is changed only for this much more balanced accuracy, or less of the loss."""
-SURE = {Label.NORMAL: 0.55, Label.ABNORMAL: 0.65}
+SURE = {Label.NORMAL: 0.55, Label.ABNORMAL: 0.6}
 """A region has a label where it is this likely, and the vote settles the rest. Normal asks less,
 since the interval of the beat angle must confirm it too."""
 _LEAST_BAND, _WIDEST_BAND = 0.1, 0.9
