@@ -224,7 +224,8 @@ def recipe(source: Source) -> str:
         for name, value in options.items()
         if value is not None
     }
-    return _digest([part.path.name for part in source.parts], stated, source.rois)
+    # A video's files never change, but more frames may join them.
+    return _digest(len(source.parts), stated, source.rois)
 
 
 def _rois(regions: Sequence[ChosenRegion]) -> list[Roi]:

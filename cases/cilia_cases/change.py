@@ -12,12 +12,8 @@ from cilia_cases.errors import Conflict
 from cilia_cases.loading import load_case
 from cilia_cases.schema import cases, events
 
-ANALYSED, OPENED, DOWNLOADED, EXPORTED = (
-    "analysed a video",
-    "opened the case",
-    "downloaded",
-    "exported",
-)
+ANALYSED, OPENED = "analysed a video", "opened the case"
+DOWNLOADED, EXPORTED = "downloaded", "exported"
 PASSIVE = ANALYSED, OPENED, DOWNLOADED, EXPORTED
 """The actions in the audit trail by which no person changes a case."""
 

@@ -118,14 +118,15 @@ def set_videos(
     if len(change.case().videos) > MAX_VIDEOS and upload != LOOSE:
         raise InputError(f"A case can have {MAX_VIDEOS} videos at most. Remove some.")
     change.update(files, files.c.upload == upload, staged=False)
-    change.set(due=True, **({"ungrouped": False} if upload == LOOSE else {}))
+    if upload == LOOSE:
+        change.set(ungrouped=False)
     set_ignored(change, upload, ignored)
     return added
 
 
 def set_ignored(change: Change, upload: str, ignored: Sequence[Ignored]) -> None:
     strays = [(stray.name, stray.reason) for stray in ignored]
-    change.set(ignored=change.get("ignored") | {upload: strays})
+    change.set(ignored=change.get("ignored") | {upload: strays}, due=True)
 
 
 def set_options(change: Change, number: int, wanted: Source, header: Header) -> None:
@@ -157,6 +158,21 @@ def remove_video(change: Change, number: int, reason: str) -> None:
     needed = {p for v in (*case.videos, *case.removed) if v.number in kept for p in v.given.parts}
     _discard(change, [int(part.path.name) for part in set(video.given.parts) - needed])
     change.set(due=True)
+
+
+def withdraw_video(change: Change, number: int, reason: str) -> None:
+    """As `remove_video`, but its files stay, since no person has asked for this."""
+    change.check_open()
+    _mark_removed(change, change.case().video(number), reason)
+    change.set(due=True)
+
+
+def restore_video(change: Change, video: Video) -> None:
+    """Bring back one that was withdrawn, with any review of it."""
+    change.check_open()
+    change.update(videos, videos.c.number == video.number, removal=None)
+    change.revise(due=True)
+    change.note("restored a video", video.given.name)
 
 
 def _add_video(change: Change, upload: str, source: Source, header: Header, names: set[str]) -> int:

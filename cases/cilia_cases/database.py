@@ -24,7 +24,9 @@ _BUSY_S = 60
 class Database:
     def __init__(self, place: str | os.PathLike[str], *, create: bool) -> None:
         """`place` is a folder, or a PostgreSQL URL whose `files` parameter names one."""
-        is_url = "://" in (place := os.fspath(place))
+        if not (place := os.fspath(place)):
+            raise InputError("The store's place is empty. Give a folder or a URL.")
+        is_url = "://" in place
         self._engine, folder = _postgresql(place) if is_url else _sqlite(Path(place), create)
         try:
             with self.writing() as connection:

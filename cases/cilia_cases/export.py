@@ -23,8 +23,8 @@ def export_case(store: Store, case_id: str, path: Path, actor: Actor) -> None:
     with replacing(path) as file, zipfile.ZipFile(file, "w", strict_timestamps=False) as archive:
         for name, content in _documents(store, case):
             archive.writestr(name, content, zipfile.ZIP_DEFLATED)
-        for video in case.videos:
-            for part in video.given.parts:
+        for video in *case.videos, *case.removed:
+            for part in (p for p in video.given.parts if not video.removal or p.path.exists()):
                 archive.write(part.path, f"videos/{video.number}/{file_name(part.name)}")
 
 
@@ -38,7 +38,7 @@ def _documents(store: Store, case: Case) -> Iterable[tuple[str, bytes]]:
         "id": case.id,
         "status": case.status,
         "details": _plain(case.details),
-        "videos": {video.number: video.given.name for video in case.videos},
+        "videos": {video.number: video.given.name for video in (*case.videos, *case.removed)},
         "removed": [_plain(video.removal) for video in case.removed if video.removal],
         "review": _plain(case.review),
         "analyses": [{"video": a.key.video, "report": _plain(a.report)} for a in case.analyses],

@@ -12,7 +12,8 @@ from cilia_cases.schema import events, reviews, signed_reports
 from cilia_core.errors import InputError
 from cilia_core.vocabulary import Use
 
-_REVIEWED, _ASKED = "reviewed", "asked for a second read"
+_REVIEWED, _UNDID, _ASKED, _SIGNED = "reviewed", "undid", "asked for a second read", "signed"
+_OF_FIRST_READERS = _REVIEWED, _UNDID, _ASKED, _SIGNED
 
 
 def save_review(change: Change, review: Review, summary: str) -> None:
@@ -34,7 +35,7 @@ def undo(change: Change) -> None:
     if not (case := change.case()).can_undo:
         raise Conflict("There is no step to undo.")
     change.delete(reviews, reviews.c.step == case.step)
-    _after_step(change, "undid", case.step_summary)
+    _after_step(change, _UNDID, case.step_summary)
 
 
 def ask_second_read(change: Change, wanted: bool) -> None:
@@ -63,7 +64,7 @@ def is_blind(connection: sa.Connection, case_id: str, actor: Actor) -> bool:
     """For a case that awaits its second read: whether this person could still give it."""
     own = events.c.case_id == case_id, events.c.account == actor.account
     return not connection.scalar(
-        sa.select(sa.exists().where(*own, events.c.action.in_((_REVIEWED, _ASKED))))
+        sa.select(sa.exists().where(*own, events.c.action.in_(_OF_FIRST_READERS)))
     )
 
 
@@ -95,7 +96,7 @@ def sign(
         pdf=pdf,
     )
     change.revise(status=Status.SIGNED, verdict=report.machine.verdict, draft=None, due=False)
-    change.note("signed", f"version {len(case.signed) + 1}, as {report.signature.name}")
+    change.note(_SIGNED, f"version {len(case.signed) + 1}, as {report.signature.name}")
 
 
 def amend(change: Change, reason: str) -> None:

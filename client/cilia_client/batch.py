@@ -61,7 +61,7 @@ class Batch:
         """Retire each report, outside `spared`, on a video that is now another patient's."""
         for folder in self._reported():
             if folder not in spared and not digests.isdisjoint(self._digests_in(folder)):
-                self._queue.retire(folder, "One of the videos is now filed under another patient.")
+                self._queue.retire_moved(folder)
 
     def summarise(self, outcomes: Sequence[Outcome], ignored: Sequence[Ignored]) -> None:
         for name, table in self._tables(outcomes, ignored):

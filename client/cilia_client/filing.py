@@ -1,20 +1,21 @@
 """Files what a batch, a watched folder or the DICOM node has analysed as a case in a store."""
 
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from cilia.v1.evidence_pb2 import Evidence
 from cilia.v1.gateway_pb2 import AnalyzeOptions
 from cilia.v1.report_pb2 import Report
-from cilia.v1.review_pb2 import Details
+from cilia.v1.review_pb2 import Details, Signature
 from cilia_cases import analysing, contents, reviewing
 from cilia_cases.case import Actor, Case, Header, Status, Video
 from cilia_cases.change import PASSIVE, Change
 from cilia_cases.store import Store
 from cilia_cases.worklist import Query, list_cases
-from cilia_client.casework import current_report
+from cilia_client.casework import Outdated, current_report
 from cilia_client.client import Client
 from cilia_client.results import Analysis
 from cilia_core.errors import InputError
@@ -27,6 +28,16 @@ _FILED = "filed:"
 """Starts the name of each upload that a command makes."""
 _Content = tuple[str, int]
 """A video's digest and stage position, which identify it whatever its name."""
+
+
+@dataclass(frozen=True)
+class _Arrived:
+    """One video's share of a patient's analysis."""
+
+    source: Source
+    header: Header
+    report: Report
+    evidence: Sequence[Evidence]
 
 
 @dataclass(frozen=True)
@@ -55,60 +66,48 @@ class Filing:
         report = analysis.report
         given = Details(patient=report.patient, pseudonymised=options.pseudonymised)
         given.conditions.CopyFrom(report.conditions)
-        details = completed(given, sources)
-        indices: dict[_Content, int] = {}
-        for index, (video, source) in enumerate(zip(report.videos, sources, strict=True)):
-            indices.setdefault((video.sha256, source.position or 0), index)
-        case = self._case_for(key, details, set(indices))
-        own = self._own_videos(case)
+        details, arrived = completed(given, sources), _by_content(sources, analysis)
+        case = self._case_for(key, details, set(arrived))
+        known = {_content(case, v): v for v in (*case.removed, *case.videos) if _is_filed(v)}
+        new = {content: arrived[content] for content in arrived if content not in known}
+        gone = [v for content, v in known.items() if content not in arrived and not v.removal]
         # A video that a person has removed stays out.
-        refused = {
-            _content(case, v)
-            for v in case.removed
-            if v.removal and v.removal.by.name != self.actor.name
-        }
-        new = [content for content in indices if content not in own and content not in refused]
-        gone = [video for content, video in own.items() if content not in indices]
-        if case.status is Status.SIGNED and not (new or gone):
+        back = [v for content, v in known.items() if content in arrived and self._withdrew(v)]
+        if case.status is Status.SIGNED and not (new or gone or back):
             return
         untouched = self.is_untouched(case)
 
         with self.store.incoming() as folder:
-            originals = {digest: sources[indices[digest, position]] for digest, position in new}
-            copies = {
-                digest: _copied(source, digest, folder) for digest, source in originals.items()
-            }
-            headers = {content: contents.header_of(sources[indices[content]]) for content in new}
+            originals = {digest: video.source for (digest, _), video in new.items()}
+            copies = {digest: _copied(originals[digest], digest, folder) for digest in originals}
             with self.store.changing(case.id, self.actor) as change:
-                self._reopen_and_remove(change, gone, "It is no longer among the patient's videos.")
-                if untouched:
-                    contents.set_details(change, details)
-                numbers = {content: video.number for content, video in own.items()}
+                _withdraw(change, gone, "It is no longer among the patient's videos.")
+                for video in back:
+                    contents.restore_video(change, video)
                 for digest, parts in copies.items():
-                    held = [content for content in new if content[0] == digest]
-                    videos = {sources[indices[content]]: headers[content] for content in held}
-                    numbers |= zip(held, self._add(change, parts, videos), strict=True)
-                for content in indices.keys() & numbers.keys():
-                    _keep(
-                        change,
-                        numbers[content],
-                        sources[indices[content]],
-                        analysis,
-                        indices[content],
-                    )
-                contents.set_ignored(
-                    change, self.origin, [Ignored(i.name, i.reason) for i in report.ignored]
-                )
-        with suppress(InputError):  # the case's page shows what a person must put right
-            current_report(self.client, self.store, self.store.case(case.id))
+                    _add(change, parts, [new[content] for content in new if content[0] == digest])
+                if untouched:  # what a person has corrected is never set back
+                    contents.set_details(change, details)
+                    for content, video in known.items():
+                        if content in arrived:
+                            _update(change, video, arrived[content])
+                strays = [Ignored(stray.name, stray.reason) for stray in report.ignored]
+                contents.set_ignored(change, _FILED, strays)
+        self._conclude(case)
 
     def withdraw(self, key: str, reason: str) -> None:
         """Take a patient's videos out of their case, whose verdict then no longer stands."""
-        if (case := self.latest(key)) and (own := self._own_videos(case)):
+        if (case := self.latest(key)) and (own := list(filter(_is_filed, case.videos))):
             with self.store.changing(case.id, self.actor) as change:
-                self._reopen_and_remove(change, [*own.values()], reason)
-            with suppress(InputError):
-                current_report(self.client, self.store, self.store.case(case.id))
+                _withdraw(change, own, reason)
+            self._conclude(case)
+
+    def note_refusal(self, key: str, error: str) -> None:
+        """Tell the case's readers, and its next report, that later files could not be analysed."""
+        if case := self.latest(key):
+            with self.store.changing(case.id, self.actor) as change:
+                refused = Ignored("The latest set of files", error.rstrip("."))
+                contents.set_ignored(change, _FILED, [refused])
 
     def is_untouched(self, case: Case) -> bool:
         """Whether no person has changed the case."""
@@ -123,24 +122,56 @@ class Filing:
                 return case
         return self.store.case(self.store.create(details, self.actor, self.origin, origin_key=key))
 
-    def _own_videos(self, case: Case) -> dict[_Content, Video]:
-        """Not those that a person has added on the page."""
-        return {_content(case, v): v for v in case.videos if v.upload.startswith(_FILED)}
+    def _withdrew(self, video: Video) -> bool:
+        by = video.removal.by if video.removal else Signature()
+        return Actor(by.name, by.account) == self.actor
 
-    def _reopen_and_remove(self, change: Change, videos: Sequence[Video], reason: str) -> None:
-        if change.get("status") == Status.SIGNED:
-            reviewing.amend(change, "The patient's videos changed after the report was signed.")
-        for video in videos:
-            contents.remove_video(change, video.number, reason)
+    def _conclude(self, case: Case) -> None:
+        with suppress(InputError, Outdated):  # the case's page says what is wrong
+            current_report(self.client, self.store, self.store.case(case.id))
 
-    def _add(
-        self, change: Change, parts: Sequence[Part], videos: Mapping[Source, Header]
-    ) -> list[int]:
-        """`videos` are those that the files hold."""
-        upload = f"{_FILED}{change.get('last_number')}"
-        kept = tuple(Part(p.name, contents.add_file(change, upload, p.name, p.path)) for p in parts)
-        headers = {replace(source, parts=kept): header for source, header in videos.items()}
-        return contents.set_videos(change, upload, [*headers], [], headers)
+
+def _by_content(sources: Sequence[Source], analysis: Analysis) -> dict[_Content, _Arrived]:
+    """A copy of an earlier video is left out."""
+    whole, arrived = analysis.report, {}
+    for index, (video, source) in enumerate(zip(whole.videos, sources, strict=True)):
+        if (content := (video.sha256, source.position or 0)) not in arrived:
+            report = Report(format_version=whole.format_version, provenance=whole.provenance)
+            report.videos.append(video)
+            evidence = [picture for picture in analysis.evidence if picture.video == index]
+            header = contents.header_of(source)
+            arrived[content] = _Arrived(replace(source, rois=()), header, report, evidence)
+    return arrived
+
+
+def _is_filed(video: Video) -> bool:
+    """Not one that a person has added on the page."""
+    return video.upload.startswith(_FILED)
+
+
+def _withdraw(change: Change, videos: Sequence[Video], reason: str) -> None:
+    """It opens a signed case, even if there are no `videos`."""
+    if change.get("status") == Status.SIGNED:
+        reviewing.amend(change, "The patient's videos changed after the report was signed.")
+    for video in videos:
+        contents.withdraw_video(change, video.number, reason)
+
+
+def _add(change: Change, parts: Sequence[Part], videos: Sequence[_Arrived]) -> None:
+    """`videos` are those that the files hold."""
+    upload = f"{_FILED}{change.get('last_number')}"
+    kept = tuple(Part(p.name, contents.add_file(change, upload, p.name, p.path)) for p in parts)
+    headers = {replace(video.source, parts=kept): video.header for video in videos}
+    numbers = contents.set_videos(change, upload, [*headers], [], headers)
+    for number, video in zip(numbers, videos, strict=True):
+        _update(change, change.case().video(number), video)
+
+
+def _update(change: Change, stored: Video, arrived: _Arrived) -> None:
+    source = replace(arrived.source, name=stored.given.name, parts=stored.given.parts)
+    arrived.report.videos[0].name = source.name
+    contents.set_options(change, stored.number, source, arrived.header)
+    analysing.add_analysis(change, stored.number, source, arrived.report, arrived.evidence)
 
 
 def _content(case: Case, video: Video) -> _Content:
@@ -156,20 +187,3 @@ def _copied(source: Source, digest: str, folder: Path) -> tuple[Part, ...]:
     if replace(source, parts=parts).sha256() != digest:
         raise InputError(f"{source.name}: it changed after its analysis. Analyse it again.")
     return parts
-
-
-def _keep(change: Change, number: int, source: Source, analysis: Analysis, index: int) -> None:
-    """One video's share of a patient's analysis."""
-    video = change.case().video(number)
-    stored = video.given
-    source = replace(source, name=stored.name, parts=stored.parts, rois=())
-    contents.set_options(change, number, source, video.header)
-    whole = analysis.report
-    report = Report(
-        format_version=whole.format_version,
-        provenance=whole.provenance,
-        videos=[whole.videos[index]],
-    )
-    report.videos[0].name = stored.name
-    evidence = [picture for picture in analysis.evidence if picture.video == index]
-    analysing.add_analysis(change, number, source, report, evidence)

@@ -24,7 +24,7 @@ from cilia_core.video.collecting import Ignored, real_path
 from cilia_core.video.sources import Source
 from cilia_reports.folder import Occupied, ReportFolder, check_installed
 from cilia_reports.identity import Identity
-from cilia_reports.rendering import REPORT, Format
+from cilia_reports.rendering import Format
 
 if TYPE_CHECKING:
     from cilia_client.filing import Filing
@@ -114,16 +114,18 @@ class Queue:
                 self._filing.file(key or _key_of(path), patient.sources, options, analysis)
         except InputError as error:
             if trusts_id and not isinstance(error, Occupied):
-                self.retire(path, "The patient's videos could no longer be analysed.", key)
+                folder.retire()
+                if self._filing:
+                    self._filing.note_refusal(key or _key_of(path), str(error))
             return replace(_failure(patient.id, error), ignored=patient.ignored)
         lines = filter(None, [_hashed(inputs, folder.listing()), *places, place])
         write_atomically(path / RECEIPT, "\n".join(lines).encode())
         return Outcome(patient.id, analysis.report, patient.ignored)
 
-    def retire(self, path: Path, reason: str, key: str = "") -> None:
-        """The report at `path` no longer holds, and nor does the verdict of its case."""
-        if self._filing and (path / REPORT).exists():
-            self._filing.withdraw(key or _key_of(path), reason)
+    def retire_moved(self, path: Path) -> None:
+        """A video of the report at `path` is now another patient's, so its verdict must go."""
+        if self._filing:
+            self._filing.withdraw(_key_of(path), "A video has turned up under another patient.")
         ReportFolder(path, set()).retire()
 
     def judge(self, patient: Patient) -> Outcome:

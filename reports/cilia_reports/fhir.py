@@ -37,12 +37,22 @@ def to_fhir(case: CaseReport, record: Record, pdf: bytes) -> str:
     common = {"status": status, "issued": issued, **_context(record)}
     if case.details.collected_on:
         common["effectiveDateTime"] = case.details.collected_on
-    specimens = [_entry("Specimen", found, analysis) for found in _specimen(case.details, common)]
+
+    def entry(kind: str, content: Json, *which: object) -> Json:
+        if not is_signed:
+            return _entry(kind, content, analysis, *which)
+        # Every signed version has the same identifiers, so an amendment replaces the one before.
+        new = _entry(kind, content, case.case_id, *which)
+        update = {"method": "PUT", "url": f"{kind}?{new['request']['ifNoneExist']}"}
+        return new | {"request": update}
+
+    specimens = [entry("Specimen", found) for found in _specimen(case.details, common)]
     of_specimen = {"specimen": _link(specimens[0])} if specimens else {}
-    observations = [
-        _entry("Observation", common | of_specimen | observed, analysis, number)
-        for number, observed in enumerate(_observations(case, report, _link(device)))
-    ]
+    observations: list[Json] = []
+    for number, observed in enumerate(_observations(case, report, _link(device))):
+        alike = sum(other["resource"]["code"] == observed["code"] for other in observations)
+        which = (observed["code"]["coding"][0]["code"], alike) if is_signed else number
+        observations.append(entry("Observation", common | of_specimen | observed, which))
     summary = common | {
         "code": _concept(codes.ANALYSIS),
         "result": list(map(_link, observations)),
@@ -59,14 +69,7 @@ def to_fhir(case: CaseReport, record: Record, pdf: bytes) -> str:
         * is_signed,
     }
     summary |= {name: value for name, value in people.items() if value}
-    first = _entry("DiagnosticReport", summary, analysis)
-    if is_signed:  # every version is the same resource, so an amendment replaces the one before
-        first = _entry("DiagnosticReport", summary, case.case_id)
-        first["request"] = {
-            "method": "PUT",
-            "url": f"DiagnosticReport?{first['request']['ifNoneExist']}",
-        }
-    entries = [first, *observations, *specimens, device]
+    entries = [entry("DiagnosticReport", summary), *observations, *specimens, device]
     bundle = {
         "resourceType": "Bundle",
         "type": "transaction",

@@ -21,11 +21,11 @@ def listed(place):
 def test_a_batch_files_each_patient_once_and_a_later_video_reopens_a_signed_case(
     healthy, small_cine, tmp_path
 ):
-    def batch():
+    def batch(status=0):
         result = run(
             "cilia-client", "batch", tmp_path / "in", "--out", tmp_path / "out", "--store", store
         )
-        assert result.returncode == 0, result.stderr
+        assert result.returncode == status, result.stderr
 
     store = tmp_path / "store"
     (tmp_path / "in" / "7").mkdir(parents=True)
@@ -36,12 +36,19 @@ def test_a_batch_files_each_patient_once_and_a_later_video_reopens_a_signed_case
         case = f"/api/cases/{entry['id']}"
         assert (entry["origin"], entry["verdict"]) == ("batch", "normal")
         step(http, case, "details", name="Doe^Jo")
+        step(http, case, "videos/1/review", dyskinesia=1)
         sign(http, case, "normal")
+        (unfinished := tmp_path / "in" / "7" / "late.cine.part").write_bytes(b"CI")
+        batch(status=1)
+        seen = http.get(case).json()
+        assert (seen["status"], "unfinished copy" in seen["ignored"][0]) == ("signed", True)
+        unfinished.unlink()
         writers.cine(tmp_path / "in" / "7" / "late.cine", healthy.frames[:5])
         batch()
         shutil.rmtree(tmp_path / "in")
         seen = http.get(case).json()
         assert (seen["state"], len(seen["videos"]), seen["name"]) == ("done", 2, "Doe, Jo")
+        assert (seen["videos"][0]["review"]["dyskinesia"], seen["ignored"]) == (1, [])
         assert "is to supersede version 1" in seen["reading"]["standing"]
         assert http.get(f"{case}/videos/1/frames").status_code == 200
     assert listed(store) == [("7", "normal", "in review")]
@@ -55,6 +62,9 @@ def test_a_renamed_folder_leaves_no_verdict_under_the_mistyped_id(small_cine, tm
         until(lambda: listed(store) == [("typo", "normal", "new")])
         (inbox / "typo").rename(inbox / "7")
         until(lambda: listed(store) == [("7", "normal", "new"), ("typo", "", "new")])
+        (inbox / "7").rename(inbox / "typo")
+        until(lambda: listed(store) == [("7", "", "new"), ("typo", "normal", "new")])
+    assert len(list(store.glob("videos/*/*"))) == 2
 
 
 def test_the_node_holds_a_report_until_it_is_signed_and_sends_its_amendment(healthy, tmp_path):

@@ -4,8 +4,10 @@ import email
 import io
 import json
 import re
+import shutil
 import subprocess
 import zipfile
+from pathlib import Path
 
 import av
 import cv2
@@ -18,6 +20,7 @@ from programs import installed, run, serving
 from workstation_client import PASSWORD, add_accounts, analysed, new_case, settled, sign, step, user
 
 from cilia_cases.case import Role
+from cilia_core.model import bundle
 from cilia_reports.json_form import from_json
 from cilia_training.simulator.beats import Pattern
 from cilia_training.simulator.recording import Setup, simulate
@@ -150,7 +153,7 @@ def test_fhir_and_dicom_carry_the_signature_and_the_amendment(http, small_cine, 
         first, *entries = json.loads(text)["entry"]
         summary, (specimen,) = (
             first["resource"],
-            (e["resource"] for e in entries if e["request"]["url"] == "Specimen"),
+            (e["resource"] for e in entries if e["resource"]["resourceType"] == "Specimen"),
         )
         assert (summary["status"], summary["conclusionCode"][0]["coding"][0]["code"]) == (
             status,
@@ -162,7 +165,7 @@ def test_fhir_and_dicom_carry_the_signature_and_the_amendment(http, small_cine, 
             == specimen["collection"]["collectedDateTime"]
             == "2026-03-04"
         )
-        requests.append(first["request"])
+        requests.append([entry["request"] for entry in (first, *entries)])
 
         (path := tmp_path / "sr.dcm").write_bytes(
             http.get(f"{case}/results/report.sr.dcm?version={version}").content
@@ -233,6 +236,31 @@ def test_the_commands_keep_accounts_and_cases(site, store, http, small_cine, tmp
     assert bridge("cases", "delete", case_id, input="n\n").returncode == 1
     bridge("cases", "delete", case_id, "--yes")
     assert http.get(case).status_code == 404
+
+
+def test_other_models_analyse_an_open_case_again_and_leave_a_signed_one(
+    store, http, small_cine, tmp_path
+):
+    cases = [new_case(http, {"a.cine": small_cine}) for _ in range(2)]
+    for case in cases:
+        analysed(http, case)
+    sign(http, cases[0], "normal")
+    models = shutil.copytree(Path(bundle.__file__).with_name("shipped"), tmp_path / "models")
+    manifest = models / "manifest.json"
+    manifest.write_text(manifest.read_text().replace('"about": "', '"about": "Changed. ', 1))
+    # A copy of the store is also a backup that has been restored.
+    copy = shutil.copytree(store, tmp_path / "store", ignore=shutil.ignore_patterns("arriving"))
+    with serving("web", "--store", copy, "--models", models) as site, user(site, "reader") as later:
+        step(later, cases[1], "review", comment="Again")
+        assert [settled(later, case)["state"] for case in cases] == ["done", "done"]
+        made = [
+            [
+                asker.get(f"{case}/results/report.json").json()["provenance"]
+                for asker in (http, later)
+            ]
+            for case in cases
+        ]
+    assert [before == after for before, after in made] == [True, False]
 
 
 def test_two_replicas_share_a_store_and_one_finishes_what_a_killed_one_took_on(

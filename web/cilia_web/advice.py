@@ -1,13 +1,14 @@
 """What to record next, while the sample is still alive."""
 
-from cilia.v1.report_pb2 import Report
+from cilia.v1.review_pb2 import CaseReport
 from cilia_core.vocabulary import Prevents, View
 
 _EDGES_TO_RECORD = 6
 """What labs commonly record of a sample. The vote itself makes do with fewer."""
 
 
-def advice(report: Report) -> list[str]:
+def advice(case: CaseReport) -> list[str]:
+    report = case.reviewed
     usable = sum(not video.set_aside for video in report.videos)
     lines = [f"{usable} usable edges."]
     if usable < _EDGES_TO_RECORD:
@@ -22,4 +23,6 @@ def advice(report: Report) -> list[str]:
         lines += [f"The last is not usable. {cause}" for cause in causes[:1]]
     if all(video.view != View.TOP for video in report.videos):
         lines.append("No top view yet.")
+    if removed := sum(video.HasField("result") for video in case.removed):
+        lines.append(f"Analysed and then removed: {removed}.")
     return lines

@@ -79,7 +79,7 @@ def case_view(desk: Desk, case: Case, blind: bool) -> schemas.Case:
             schemas.Upload(id=upload, name=name, files=count)
             for upload, (name, count) in case.unfinished.items()
         ],
-        ignored=[f"{stray.name}: {stray.reason}" for stray in case.ignored],
+        ignored=[f"{stray.name}: {for_the_page(stray.reason)}" for stray in case.ignored],
         reading=None if blind else _reading(case, report),
     )
 
@@ -100,7 +100,7 @@ def _reading(case: Case, report: CaseReport | None) -> schemas.Reading:
         changes=[*case_wording.changes(report), *case_wording.comments(report)]
         if report
         else removals,
-        advice=advice(report.reviewed) if report and is_live else [],
+        advice=advice(report) if report and is_live else [],
     )
 
 

@@ -17,14 +17,14 @@ from cilia_cases.change import DOWNLOADED
 from cilia_cases.errors import Conflict, Missing
 from cilia_cases.export import export_case
 from cilia_client import casework
-from cilia_core.cohort.identity import open_patient
-from cilia_core.errors import CiliaError, InputError
-from cilia_core.limits import MAX_NAME_LENGTH, MAX_VIDEOS
+from cilia_core.errors import CiliaError
+from cilia_core.limits import MAX_NAME_LENGTH
 from cilia_core.video.sources import CHUNK_BYTES
 from cilia_reports import wording
 from cilia_reports.json_form import to_json
 from cilia_reports.rendering import render
-from cilia_web import details, downloads, layers, schemas, steps
+from cilia_web import details, downloads, layers, schemas
+from cilia_web.analysis_request import request_analysis
 from cilia_web.api.access import BYTES, AsAdmin, AsTechnician, AsViewer, Caller, Calling, Visit
 from cilia_web.views import entry_view
 
@@ -41,9 +41,8 @@ def list_cases(
     offset: Annotated[int, Query(ge=0, le=1 << 30)] = 0,
 ) -> list[schemas.Entry]:
     """The newest first. `search` looks in the ID, name, birth date, accession and specimen."""
-    return list(
-        map(entry_view, _listed(caller, worklist.Query(search, status, limit=limit, offset=offset)))
-    )
+    query = worklist.Query(search, status, limit=limit, offset=offset)
+    return list(map(entry_view, _listed(caller, query)))
 
 
 @router.post("", status_code=201)
@@ -82,35 +81,10 @@ def analyze(visit: AsTechnician, settings: schemas.Settings) -> schemas.Case:
 
     Without accounts, the settings replace the last ones. With accounts, those left out stay.
     """
-    case, replaces = visit.sighted(), not visit.caller.actor.account
-    if not 0 < len(case.videos) <= MAX_VIDEOS:
-        raise InputError(
-            f"A case needs 1 to {MAX_VIDEOS} videos to analyse, and has {len(case.videos)}."
-        )
-    own = {video.number: schemas.VideoSettings() for video in case.videos}
-    own |= {case.video(number).number: given for number, given in settings.videos.items()}
-    stated = {number: given.model_dump(exclude_unset=not replaces) for number, given in own.items()}
-    regions = {
-        number: values.pop("regions") for number, values in stated.items() if "regions" in values
-    }
-    if regions:
+    if any("regions" in video.model_fields_set for video in settings.videos.values()):
         visit.caller.require(Role.READER)
-    videos = [replace(v, given=replace(v.given, **stated[v.number])) for v in case.videos]
-    open_patient(list(map(case.source, videos)))
-    headers = [contents.header_of(video.given) for video in videos]
-
-    values = settings.model_dump(mode="json", exclude_unset=not replaces, exclude={"videos"})
-    if "normal_range_hz" in values:
-        values["normal_min_hz"], values["normal_max_hz"] = values.pop("normal_range_hz") or (
-            None,
-            None,
-        )
-    with visit.changing(case.revision) as change:
-        contents.set_details(change, details.changed(case.details, values))
-        for video, header in zip(videos, headers, strict=True):
-            contents.set_options(change, video.number, video.given, header)
-        for number, chosen in regions.items():
-            steps.review_video(change, number, schemas.VideoStep(revision=0, regions=chosen))
+    request_analysis(visit.desk.store, visit.sighted(), settings, visit.caller.actor)
+    visit.desk.analysts.wake()
     return visit.view()
 
 

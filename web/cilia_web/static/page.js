@@ -52,7 +52,7 @@ async function askToSignIn() {
   play(null);
   $("nav").hidden = true;
   const { account, token } = await json("GET", "sign-in");
-  if (!account && !token) return enter();
+  if (!account && !token) return enter().catch(({ message }) => complain({ message }));
   for (const [name, wanted] of Object.entries({ account, password: account, token })) {
     login.elements[name].parentElement.hidden = !(login.elements[name].required = wanted);
   }

@@ -43,7 +43,7 @@ onRender((current) => {
   fill($("#unfinished"), [unfinished, editable], () => unfinished.map(({ id, name, files }) =>
     html("li", { className: "problem" }, `${name} is part of an unfinished upload of ${files} files so far, and is not analysed. `,
       editable ? button("link", "Discard", () => change("DELETE", `/uploads/${id}`, undefined, { revised: false })) : "")));
-  fill($("#ignored"), current.ignored, () => items(current.ignored.map((line) => `Not a video: ${line}`)));
+  fill($("#ignored"), current.ignored, () => items(current.ignored.map((line) => `Not analysed: ${line}`)));
   $("#drop").hidden = !editable;
   $("#shared-rate").hidden = current.videos.every((each) => each.fps || each.problem);
   $("#shared-rate input").disabled = $("#options").disabled = !editable;
