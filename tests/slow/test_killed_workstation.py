@@ -46,3 +46,14 @@ def test_nothing_acknowledged_is_lost(database, request, small_cine, tmp_path):
         step(http, case, "amendment", "POST", reason="A second look")
         assert restarted()["status"] == "in review"
         assert http.get(f"{case}/results/report.pdf?version=1").content == pdf
+
+
+def test_a_replica_finishes_what_a_killed_one_took_on(new_database, healthy_cine, tmp_path):
+    options = "web", "--store", f"{new_database()}?files={tmp_path}"
+    with serving(*options) as one, user(one) as first:
+        case = new_case(first, {"a.cine": healthy_cine})
+        first.post(f"{case}/analysis", json={}).raise_for_status()
+        until(lambda: (first.get(case).json()["progress"] or {}).get("stage") != "wait")
+        one.kill()
+        with serving(*options) as other, user(other, cookies=first.cookies) as second:
+            assert settled(second, case)["result"]["verdict"] == "normal"

@@ -356,6 +356,12 @@ def test_uploads_stay_apart_and_each_failure_is_named(visit, site, healthy, smal
     answer(page, "Remove it", "Another patient's.")
     analysed(page, 1)
     expect(page.locator("#changes")).to_contain_text("edge was removed")
+    page.locator("#files").set_input_files(
+        {"name": "notes", "mimeType": "text/plain", "buffer": b"text"}
+    )
+    press(page, "Remove")
+    answer(page, "Remove it")
+    expect(page.locator("#changes")).to_contain_text("notes was removed")
 
 
 def test_the_html_report_keeps_its_colour_scale_on_a_phone(browser, client, small_cine, tmp_path):

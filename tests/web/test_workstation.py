@@ -263,31 +263,21 @@ def test_other_models_analyse_an_open_case_again_and_leave_a_signed_one(
     assert [before == after for before, after in made] == [True, False]
 
 
-def test_two_replicas_share_a_store_and_one_finishes_what_a_killed_one_took_on(
-    new_database, small_cine, tmp_path
-):
-    url = f"{new_database()}?files={tmp_path}"
+def test_two_replicas_share_one_store_on_postgresql(new_database, small_cine, tmp_path):
+    options = "web", "--store", f"{new_database()}?files={tmp_path}"
     with (
-        serving("web", "--store", url) as one,
-        serving("web", "--store", url) as other,
+        serving(*options) as one,
+        serving(*options) as other,
         user(one) as first,
+        user(other, cookies=first.cookies) as second,
     ):
         case = new_case(first, {"a.cine": small_cine})
-        seen = first.post(f"{case}/analysis", json={"patient": "7"}).json()
-        first.patch(
-            f"{case}/review", json={"revision": seen["revision"], "comment": "Kept"}
-        ).raise_for_status()
-        one.kill()
-        with user(other, cookies=first.cookies) as second:
-            assert (
-                second.patch(
-                    f"{case}/review", json={"revision": seen["revision"], "comment": "Late"}
-                ).status_code
-                == 409
-            )
-            assert settled(second, case)["reading"]["comment"] == "Kept"
-            sign(second, case, "normal")
-        one.start()
+        seen = {"revision": analysed(second, case, patient="7")["revision"]}
+        first.patch(f"{case}/review", json=seen | {"comment": "Kept"}).raise_for_status()
+        assert second.patch(f"{case}/review", json=seen | {"comment": "Late"}).status_code == 409
+        assert second.get(case).json()["reading"]["comment"] == "Kept"
+        sign(second, case, "normal")
         assert [(e["patient"], e["status"]) for e in first.get("/api/cases").json()] == [
             ("7", "signed")
         ]
+        assert actions(first, case).count("analysed a video") == 1

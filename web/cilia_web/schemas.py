@@ -191,6 +191,7 @@ class Reading(Message):
     measurements: dict[str, str]
     changes: list[str]
     advice: list[str]
+    notes: list[str]
 
 
 class Case(Message):

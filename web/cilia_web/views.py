@@ -100,6 +100,7 @@ def _reading(case: Case, report: CaseReport | None) -> schemas.Reading:
         changes=[*case_wording.changes(report), *case_wording.comments(report)]
         if report
         else removals,
+        notes=_notes(report) if report else [],
         advice=advice(report) if report and is_live else [],
     )
 
@@ -110,9 +111,13 @@ def _result(desk: Desk, case: CaseReport) -> schemas.Result:
         verdict=report.verdict,
         reasons=list(report.reasons),
         measurements=wording.measurements(report),
-        notes=[wording.DISCLAIMER, report.provenance.bundle.validation],
+        notes=_notes(case),
         downloads=downloads.offered(desk.settings.formats, len(report.videos)),
     )
+
+
+def _notes(case: CaseReport) -> list[str]:
+    return [wording.DISCLAIMER, case.machine.provenance.bundle.validation]
 
 
 def _settings(case: Case) -> schemas.Settings:

@@ -56,7 +56,7 @@ onRender((current) => {
   fill($("#changes"), reading.changes, () => items(reading.changes.length ? reading.changes : ["Nothing."]));
   fill($("#reasons"), reading.reasons, () => items(reading.reasons));
   fill($("#measurements"), reading.measurements, () => terms(reading.measurements));
-  $("#notes").textContent = result?.notes.join(" ") ?? "";
+  $("#notes").textContent = reading.notes.join(" ");
 });
 
 for (const input of $$("[data-review]")) {

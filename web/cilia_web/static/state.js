@@ -27,7 +27,7 @@ export async function open(id) {
 function show(latest) {
   if (latest.id !== state.id) return;
   state.case = latest;
-  if (!selectedVideo()) state.selected = latest.videos[0]?.id ?? null;
+  if (!selectedVideo()) state.selected = (latest.videos.find((video) => video.frames) ?? latest.videos[0])?.id ?? null;
   render();
   pollLater();
 }

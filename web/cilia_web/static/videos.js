@@ -27,10 +27,13 @@ function videoItem(video, said, editable) {
   };
   const facts = video.frames ? `${video.width}×${video.height}, ${video.frames} frames` : "";
   const problem = video.problem || video.failure, isStalled = !video.waiting && (problem || !video.result);
+  const remedy = video.problem
+    ? button("link", "Remove", () => remove(video))
+    : button("link", "Analyse", () => change("PATCH", `/videos/${video.id}/options`, {}));
   return html("li", { className: video.id === state.selected ? "selected" : "" },
     button("plain", video.name, choose), html("span", {}, said), html("span", { className: "soft" }, facts),
     problem ? html("span", { className: "problem" }, problem) : "",
-    isStalled && editable ? button("link", "Analyse", () => change("PATCH", `/videos/${video.id}/options`, {})) : "");
+    isStalled && editable ? remedy : "");
 }
 
 onRender((current) => {
@@ -83,10 +86,11 @@ $("#exclude").onclick = once(() =>
   rule("excluded", (name) => `Keep ${name} out of the vote? The report will say so.`, "Exclude it"));
 $("#withdraw").onclick = once(() => change("PATCH", `/videos/${state.selected}/review`, { use: null, reason: null }));
 
-$("#remove").onclick = once(async () => {
-  const { id, name, result } = selectedVideo();
+async function remove({ id, name, result }) {
   const question = `Delete ${name} for good? That cannot be undone, and the report will name it` +
     (result ? " with what was found in it. To keep it out of the vote, exclude it instead." : ".");
   const answer = await ask(question, ["Remove it"], result ? "Reason" : "");
   if (answer) change("DELETE", `/videos/${id}?${new URLSearchParams({ reason: answer.text })}`, undefined, { revised: false });
-});
+}
+
+$("#remove").onclick = once(() => remove(selectedVideo()));
