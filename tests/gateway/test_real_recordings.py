@@ -54,7 +54,7 @@ def test_one_frame_repeated_is_immotile(analyze, brushing, edit):
     assert not report.HasField("cbf_hz")
 
 
-@pytest.mark.parametrize(("share", "last_row"), [(0.25, 180), (0.5, 270), (0.75, 355)])
+@pytest.mark.parametrize(("share", "last_row"), [(0.25, 171), (0.5, 276), (0.75, 377)])
 def test_the_frozen_part_of_a_fringe_is_its_immotile_share(analyze, brushing, share, last_row):
     # The fringe runs from row 75 to row 450, and these shares of its area lie above these rows.
     report = analyze(edits.with_rows_frozen(brushing[:130], np.s_[:last_row]), 300.61)

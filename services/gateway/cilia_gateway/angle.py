@@ -23,6 +23,8 @@ _FULL_TURN = 0.19
 _IN_FOCUS = 0.9
 """The sharpness of a clip in focus."""
 _WIDEST_DEG = 180
+_MAX_MADE_UP_NOISE = 0.6
+"""What noise takes from a stroke is made up for only this far. Heavier noise can also add to it."""
 _HIDING = "noise", "compression"
 
 
@@ -81,8 +83,8 @@ def estimate_angle(inputs: AngleInputs, model: AngleModel) -> Angle:
     sds = {name: getattr(model, f"sd_{name}") * value for name, value in inputs.flaws.items()}
     sds |= inputs.known_sds
     sd = math.hypot(*sds.values())
-    # Noise and codecs hide more of a real stroke than of a simulated one. They never add to it.
-    middle += model.lost_to_noise * inputs.flaws["noise"]
+    # Noise and codecs hide more of a real stroke than of a simulated one.
+    middle += model.lost_to_noise * min(inputs.flaws["noise"], _MAX_MADE_UP_NOISE)
     hidden = (getattr(model, f"hidden_by_{name}") * inputs.flaws[name] for name in _HIDING)
     low, deg, high = (
         min(max(math.exp(min(middle + step, 9)) - OFFSET_DEG, 0), _WIDEST_DEG)

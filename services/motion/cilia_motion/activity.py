@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
 from cilia_core.arrays import Array, blur
@@ -14,6 +15,7 @@ _DETAIL_PX = 2.0
 _MIN_MOTILITY = 0.05
 """Cilia move if this share of their structure changes, as it does in a sweep of about 3°."""
 _SHAFT_PX = 0.2 * CILIUM_LENGTH_PX
+_BESIDE_PX = 15
 _MIN_SAY = 0.6
 """Cilia are seen to be still only where their structure is half as strong again as the noise."""
 _NOISE_FRAMES = 48
@@ -40,7 +42,7 @@ class Activity:
     moving: Array
     """The cilia that change more than noise and the tissue explain."""
     still: Array
-    """The cilia that stand out of the noise, and do not. Of the rest, nothing can be said."""
+    """The cilia that stand out of the noise and do not change. At its rim, `moving` overlaps it."""
     variation: Array
     """Each pixel's SD in time."""
 
@@ -67,8 +69,13 @@ def find_activity(clip: Clip) -> Activity:
     certain = (change - _NOISE_ERROR * local_noise) / (structure + floor)
     says = blur(say, _SHAFT_PX) + 1e-6
     nearby = blur(certain * say, _SHAFT_PX) / says
-    moving = clip.mask & (nearby > _MIN_MOTILITY + 1.5 * tissue_motility)
+    least = _MIN_MOTILITY + 1.5 * tissue_motility
+    moving = clip.mask & (nearby > least)
     still = clip.mask & ~moving & (says > _MIN_SAY * blur(clip.mask, _SHAFT_PX))
+    # A beat spreads, in `nearby`, over the first still cilia beside it. They are given back.
+    seeds = still if clip.fringe is None else still & clip.fringe
+    beside = cv2.dilate(seeds.view(np.uint8), np.ones((_BESIDE_PX, _BESIDE_PX))) > 0
+    still |= beside & (say > _MIN_SAY) & (motility < least / 2)
     return Activity(
         detail, noise, structure, motility, tissue_motility, moving, still, np.sqrt(variance)
     )

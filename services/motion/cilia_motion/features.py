@@ -144,7 +144,8 @@ def _immotile_fraction(clip: Clip, activity: Activity) -> float | None:
     """Over the fringe proper, since the rest of a mask may be cell or fluid."""
     has_fringe = clip.fringe is not None and clip.fringe.sum() > 0.1 * clip.mask.sum()
     fringe = clip.fringe if has_fringe else clip.mask
-    still, moving = (float(flags[fringe].mean()) for flags in (activity.still, activity.moving))
+    both = activity.still, activity.moving & ~activity.still
+    still, moving = (float(flags[fringe].mean()) for flags in both)
     hidden = still > moving and activity.tissue_motility > _MAX_TISSUE_MOTILITY
     return None if hidden or still + moving < _MIN_JUDGED_SHARE else still / (still + moving)
 
