@@ -14,7 +14,7 @@ demo: .venv/.base  ## Simulate a recording and analyse it
 	$(BIN)/cilia-client analyze build/demo.cine
 
 test: .venv/.dev
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 check: .venv/.dev  ## Style, types, layers, and that the stubs match the .proto files
 	$(BIN)/ruff check
@@ -29,7 +29,7 @@ validate: .venv/.dev  ## The long runs: degraded real clips, clean installs, the
 	$(BIN)/pytest tests/slow -s
 	rm -rf build/cohort build/paper
 	$(BIN)/cilia-train simulate-cohort build/cohort
-	$(BIN)/cilia-train classifier build/cohort/cohort.csv --preset paper --repeats 0 \
+	$(BIN)/cilia-train classifier build/cohort/cohort.csv --preset paper --from-scratch --repeats 0 \
 		--data simulated --out build/paper
 	$(BIN)/python benchmarks/angle_curve.py --paper build/paper
 	$(BIN)/python benchmarks/learning_curve.py

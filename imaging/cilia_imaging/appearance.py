@@ -13,8 +13,8 @@ from cilia_imaging.survey import Survey
 _RING = 0.15, 0.8
 """The surroundings of a fringe, in cilium lengths from it."""
 _SMOOTH_SHARES = {1: 0.28, 2: 0.38}
-"""By the scale of the roughness in pixels: fluid has less than this share of the fringe's. The finer
-scale is blind to debris that is out of focus, and the coarser to noise."""
+"""By the scale of the roughness in pixels: fluid has less than this share of the fringe's. The
+finer scale is blind to debris that is out of focus, and the coarser to noise."""
 _NOISE_IN_BAND = 0.15
 """The roughness of white noise at a scale of one pixel, as a share of its SD."""
 

@@ -4,7 +4,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-import numpy as np
 import onnx
 import pytest
 
@@ -13,8 +12,7 @@ from cilia_core.errors import ModelError
 from cilia_core.model import runtime
 from cilia_core.model.bundle import MANIFEST, SHIPPED, Bundle
 from cilia_core.vocabulary import Device
-from cilia_imaging.clips import Clip
-from cilia_motion.analyzer import LocalMotionAnalyzer
+from cilia_motion.analyzer import LocalMotionAnalyzer, swaying_pattern
 
 GRAPHS = sorted(path.stem for path in SHIPPED.glob("*.onnx"))
 
@@ -82,9 +80,7 @@ def test_a_bundle_of_version_0_2_is_served(tmp_path, healthy_cine):
     report = Client(models=tmp_path).analyze(healthy_cine, rois=[(0, 0, 256, 256)])
     assert report.provenance.bundle.id == "ccba38fe8844"
     assert report.cbf_hz == pytest.approx(10, abs=0.5)
-    time, _, x = np.indices((100, 64, 64), np.float32)
-    trembling = Clip(np.sin(x + 0.5 * np.sin(np.pi * time / 10)), x[0] > 0, fps=200)
-    result, _ = LocalMotionAnalyzer(Bundle.load(tmp_path), Device.CPU).analyze(trembling)
+    result, _ = LocalMotionAnalyzer(Bundle.load(tmp_path), Device.CPU).analyze(swaying_pattern())
     assert set(result.region.scores) == {"histograms", "ar_rotation", "ar_deformation"}
 
 

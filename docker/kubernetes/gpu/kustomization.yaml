@@ -2,8 +2,8 @@ apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources: [../base]
 images:
-  - { name: cilia-segmenter, newTag: 0.2.0-cuda }
-  - { name: cilia-motion, newTag: 0.2.0-cuda }
+  - { name: cilia-segmenter, newTag: 0.3.0-cuda }
+  - { name: cilia-motion, newTag: 0.3.0-cuda }
 patches:
   - target: { kind: Deployment, labelSelector: "app.kubernetes.io/component in (segmenter, motion)" }
     patch: |

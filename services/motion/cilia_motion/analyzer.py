@@ -44,9 +44,14 @@ class LocalMotionAnalyzer:
         return self._calibration, self._worker
 
     def warm_up(self) -> None:
-        """Run once on stripes that sway at 10 Hz, which reach every graph."""
-        time, _, x = np.indices((100, CLIP_SIZE_PX, CLIP_SIZE_PX), np.float32)
-        self.analyze(Clip(np.sin(x + np.sin(np.pi * time / 10)), x[0] > 0, fps=200))
+        """Run once on a clip that reaches every graph."""
+        self.analyze(swaying_pattern())
+
+
+def swaying_pattern() -> Clip:
+    """A chequer that sways at 10 Hz."""
+    time, y, x = np.indices((100, CLIP_SIZE_PX, CLIP_SIZE_PX), np.float32)
+    return Clip(np.sin(x + np.sin(np.pi * time / 10)) * np.sin(0.7 * y), x[0] > 0, fps=200)
 
 
 def judge(

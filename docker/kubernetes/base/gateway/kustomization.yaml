@@ -3,7 +3,7 @@ kind: Kustomization
 resources: [../../service]
 nameSuffix: -gateway
 labels: [{ pairs: { app.kubernetes.io/component: gateway }, includeSelectors: true }]
-images: [{ name: cilia, newName: cilia-gateway, newTag: 0.2.0 }]
+images: [{ name: cilia, newName: cilia-gateway, newTag: 0.3.0 }]
 patches:
   - patch: |
       apiVersion: apps/v1

@@ -3,4 +3,4 @@ kind: Kustomization
 resources: [../../service]
 nameSuffix: -motion
 labels: [{ pairs: { app.kubernetes.io/component: motion }, includeSelectors: true }]
-images: [{ name: cilia, newName: cilia-motion, newTag: 0.2.0 }]
+images: [{ name: cilia, newName: cilia-motion, newTag: 0.3.0 }]

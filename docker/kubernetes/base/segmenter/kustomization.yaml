@@ -3,4 +3,4 @@ kind: Kustomization
 resources: [../../service]
 nameSuffix: -segmenter
 labels: [{ pairs: { app.kubernetes.io/component: segmenter }, includeSelectors: true }]
-images: [{ name: cilia, newName: cilia-segmenter, newTag: 0.2.0 }]
+images: [{ name: cilia, newName: cilia-segmenter, newTag: 0.3.0 }]
