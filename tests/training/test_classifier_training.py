@@ -118,6 +118,7 @@ def test_the_angle_model_recovers_a_known_law_and_its_scatter(monkeypatch):
         error = rng.normal(0, np.hypot(0.1, 0.3 * speed))
         examples.append(Example(inputs, np.exp(3 + 1.5 * size + error) - OFFSET_DEG))
     monkeypatch.setattr("cilia_training.angle._BAND_DEG", 1000)  # these angles are a fair sample
+    monkeypatch.setattr("cilia_training.angle._HELD", 0.9)
     model = fit_angle_model(examples)
     found = [model[name] for name in ("intercept", "amplitude", "turn", "sd_base", "sd_speed")]
     assert found == pytest.approx([3, 1.5, 0, 0.1, 0.3], abs=0.04)

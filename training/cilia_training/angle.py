@@ -22,6 +22,9 @@ from cilia_training.classifier.regions import describe_cohort
 _MIN_VIDEOS = 50
 _BAND_DEG = 12.5
 """Each band of angles this wide weighs the same, so that the cohort's mix does not bias the fit."""
+_HELD = 0.96
+"""Intervals that hold this share of the fitted angles hold about 90% of new ones, whose angles and
+flaws are mixed otherwise."""
 _MEANINGS = {
     "intercept": "the constant",
     "base": "a flawless recording",
@@ -61,7 +64,7 @@ def calibrate(sheet: Path, out: Path, base: Bundle, data: str) -> float:
 def fit_angle_model(examples: Sequence[Example]) -> dict[str, float]:
     """The numbers of an AngleModel that a simulation can give, by Gaussian maximum likelihood.
 
-    The SDs are then scaled so that the intervals hold 90% of the angles.
+    The SDs are then scaled so that the intervals hold the share _HELD of the angles.
     """
     terms, flaws, known = (
         np.array([list(getattr(example.inputs, part).values()) for example in examples])
@@ -83,7 +86,7 @@ def fit_angle_model(examples: Sequence[Example]) -> dict[str, float]:
     bounds = [(None, None)] * count + [(0.01, None)] * flaws.shape[1]
     weights, sds = np.split(minimize(loss, start, bounds=bounds).x, [count])
     scales = np.arange(0.1, 5, 0.01)
-    reach = [weighted_quantile(abs(errors(weights, scale * sds)[0]), 0.9, say) for scale in scales]
+    reach = [weighted_quantile(abs(errors(weights, scale * sds)[0]), _HELD, say) for scale in scales]
     sds *= scales[np.abs(np.subtract(reach, Z_90)).argmin()]
     first = examples[0].inputs
     names = [*first.terms, *(f"sd_{name}" for name in first.flaws)]

@@ -16,7 +16,7 @@ OFFSET_DEG = 8
 """Added before the logarithm is taken, since small angles are known to degrees, not to shares."""
 Z_90 = 1.645
 _AMPLITUDE_OFFSET, _TURN_OFFSET = 0.05, 0.025
-_TURN_PER_AMPLITUDE = 0.45
+_TURN_PER_AMPLITUDE = 0.6
 """Shafts that turn also travel. Lines that turn more than this are other structure, flickering."""
 _FULL_TURN = 0.19
 """A real fringe has so many rows that its lines seem to turn no further, however wide the sweep."""
