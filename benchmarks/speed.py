@@ -5,6 +5,7 @@ Run it as `make bench`, with any of these options in ARGS.
 
 import argparse
 import os
+import shutil
 import statistics
 import tempfile
 import time
@@ -69,12 +70,14 @@ class Bench:
 
         (cohort := self.folder / "cohort").mkdir()
         for number in range(10):
-            (cohort / str(number)).symlink_to(six)
+            shutil.copytree(six, cohort / str(number))  # one file may not be two patients'
+        os.sync()
         started = time.perf_counter()
         memory = f"{peak_mb(client_command('batch', cohort, '--out', self.folder / 'all')):.0f} MB"
         self.row(
             "batch of sixty videos, with HTML", time.perf_counter() - started, memory, videos=60
         )
+        shutil.rmtree(cohort)
         self._services()
         with serving("web") as site, httpx.Client(base_url=site.ports["url"]) as http:
             self.row("web upload, with HTML and PDF", median_s(lambda: _through_web(http, path)))

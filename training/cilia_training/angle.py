@@ -86,7 +86,9 @@ def fit_angle_model(examples: Sequence[Example]) -> dict[str, float]:
     bounds = [(None, None)] * count + [(0.01, None)] * flaws.shape[1]
     weights, sds = np.split(minimize(loss, start, bounds=bounds).x, [count])
     scales = np.arange(0.1, 5, 0.01)
-    reach = [weighted_quantile(abs(errors(weights, scale * sds)[0]), _HELD, say) for scale in scales]
+    reach = [
+        weighted_quantile(abs(errors(weights, scale * sds)[0]), _HELD, say) for scale in scales
+    ]
     sds *= scales[np.abs(np.subtract(reach, Z_90)).argmin()]
     first = examples[0].inputs
     names = [*first.terms, *(f"sd_{name}" for name in first.flaws)]

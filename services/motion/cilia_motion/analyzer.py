@@ -11,6 +11,7 @@ from cilia_core.vocabulary import Device, Preset
 from cilia_imaging.clips import CLIP_SIZE_PX, Clip, ClipResult
 from cilia_imaging.field.tiles import Tile
 from cilia_imaging.spectra import spread_hz
+from cilia_motion.blas import one_blas_thread
 from cilia_motion.classifiers import HISTOGRAMS, Classifiers, Scores
 from cilia_motion.features import Description, describe
 from cilia_motion.field.measuring import measure_tile
@@ -28,11 +29,13 @@ class LocalMotionAnalyzer:
         self._front_end = graph if graph.provider == CPU else SharedFlow(graph)
         self._classifiers, self._calibration = Classifiers(bundle), bundle.calibration
         self._spectra = load_spectra_graph(device)
+        self._blas = one_blas_thread()
         self._worker = Worker(bundle=bundle.info, device=self._front_end.provider)
 
     def analyze(self, clip: Clip) -> tuple[ClipResult, Worker]:
-        description = describe(clip, self._front_end, self._classifiers.preset)
-        scores = self._classifiers(description.features) if description.features else None
+        with self._blas.held():
+            description = describe(clip, self._front_end, self._classifiers.preset)
+            scores = self._classifiers(description.features) if description.features else None
         preset, rule = self._classifiers.preset, self._calibration.label
         return judge(description, scores, preset, rule), self._worker
 
