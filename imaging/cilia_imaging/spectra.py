@@ -84,10 +84,14 @@ def _peak_near(spectrum: Array, lowest_hz: float) -> float:
 
 
 def _refined_hz(spectrum: Array, peak: int) -> float:
-    """By a parabola through the peak and its neighbours."""
-    before, at, after = spectrum[peak - 1 : peak + 2].astype(float)
-    offset = (before - after) / (2 * min(before - 2 * at + after, -1e-30))
-    return float(STEP_HZ * (peak + np.clip(offset, -0.5, 0.5)))
+    return float(STEP_HZ * (peak + peak_offset(spectrum[peak - 1 : peak + 2].astype(float))))
+
+
+def peak_offset(around: Array) -> Array:
+    """Where a parabola through three values, (3, ...), peaks: in steps from the middle one."""
+    before, at, after = around
+    offset = (before - after) / (2 * np.minimum(before - 2 * at + after, -1e-30))
+    return np.asarray(np.clip(offset, -0.5, 0.5))
 
 
 def spread_hz(frequency_map: Array) -> float | None:

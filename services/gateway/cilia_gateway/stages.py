@@ -62,7 +62,7 @@ def analyse_video(
 
     yield "stabilise"
     scene = judge_scene(seen, found, video.pixel_size_um, limits)
-    if scene is None:  # the user may point at cilia that the segmenter missed
+    if scene is None and source.rois:  # the user may point at cilia that the segmenter missed
         scene = judge_scene(seen, replace(found, mask=cilia), video.pixel_size_um, limits)
     findings += quality.check_compression(scene, limits) if scene else [quality.TOO_FEW_CILIA]
     if scene is None or quality.sets_aside(findings):

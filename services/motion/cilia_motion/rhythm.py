@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cilia_core.arrays import Array
-from cilia_imaging.spectra import FREQUENCIES_HZ, beat_frequency
+from cilia_imaging.spectra import FREQUENCIES_HZ, beat_frequency, peak_offset
 
 _MIN_BEATS = 1.75
 """A rhythm must be seen to repeat. Drift, with its straight line removed, looks like 1.5 beats."""
@@ -49,9 +49,8 @@ def find_rhythm(traces: Array, fps: float) -> Rhythm:
     bins_hz = np.fft.rfftfreq(size, 1 / fps)
     octave = np.flatnonzero((bins_hz > cbf_hz / 1.45) & (bins_hz < cbf_hz * 1.45))
     peak = octave[power[:, octave].argmax(axis=1)].clip(1, len(bins_hz) - 2)
-    before, at, after = np.take_along_axis(power, peak[:, None] + (-1, 0, 1), axis=1).T
-    offset = (before - after) / (2 * np.minimum(before - 2 * at + after, -1e-9))
-    pixel_hz = (peak + offset.clip(-0.5, 0.5)) * fps / size
+    around = np.take_along_axis(power, peak[:, None] + (-1, 0, 1), axis=1).T.astype(float)
+    pixel_hz = (peak + peak_offset(around)) * fps / size
     return Rhythm(spectrum, cbf_hz, float(np.clip(regularity, 0, 1)), pixel_hz)
 
 
