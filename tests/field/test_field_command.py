@@ -11,6 +11,7 @@ import tifffile
 import writers
 from cultures import FPS, changed, drift, film
 from programs import run, serving
+from threadpoolctl import threadpool_limits
 
 from cilia.v1.field_pb2 import FieldTile
 from cilia.v1.motion_pb2 import AnalyzeFieldRequest
@@ -134,6 +135,14 @@ def test_a_faulty_sheet_is_refused(client, sheet, tmp_path, text, message):
     with pytest.raises(InputError, match=message):
         client.field(tmp_path / "a.csv", out=tmp_path / "out")
     assert not (tmp_path / "out").exists()
+
+
+def test_the_callers_blas_threads_do_not_change_a_result(client):
+    frames, reports = changed(film(width=400, height=120, duration_s=1.5), drift), []
+    for threads in 1, 2:
+        with threadpool_limits(threads, "blas"):
+            reports.append(client.field(frames, FPS, rois=[(100, 20, 200, 60)]))
+    assert reports[0] == reports[1]
 
 
 def test_served_results_are_the_embedded_ones(client, sheet, tmp_path):

@@ -14,6 +14,7 @@ from cilia.v1.gateway_pb2 import (
 )
 from cilia.v1.report_pb2 import Conditions, Provenance, Report, Worker
 from cilia_core import __version__
+from cilia_core.blas import one_blas_thread
 from cilia_core.cohort.identity import open_patient
 from cilia_core.cores import available_cores
 from cilia_core.errors import InputError, ServiceError
@@ -86,7 +87,8 @@ class Pipeline:
     def measure_fields(self, sources: Sequence[Source]) -> Generator[MeasureFieldResponse]:
         """The whole field of each video in turn."""
         for source in sources:
-            video, found = measure_source(source, self._crew.motion, self._pool.map)
+            with one_blas_thread().held():
+                video, found = measure_source(source, self._crew.motion, self._pool.map)
             provenance = _provenance(found.workers)
             yield MeasureFieldResponse(video=video, maps=found.maps, provenance=provenance)
 
@@ -155,7 +157,8 @@ def _timed(
         yield Progress(video=at.video, videos=at.videos, stage=stage)
         started = time.perf_counter()
         try:
-            following = next(stages)
+            with one_blas_thread().held():
+                following = next(stages)
         except StopIteration as end:
             analysis: VideoAnalysis = end.value
             return replace(analysis, timings_s=timings_s | {stage: time.perf_counter() - started})

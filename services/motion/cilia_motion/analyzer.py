@@ -4,6 +4,7 @@ import numpy as np
 
 from cilia.v1.field_pb2 import FieldTileResult
 from cilia.v1.report_pb2 import Measures, Region, Worker
+from cilia_core.blas import one_blas_thread
 from cilia_core.model.bundle import Bundle
 from cilia_core.model.calibration import Calibration, LabelRule
 from cilia_core.model.runtime import CPU, load_graph
@@ -11,7 +12,6 @@ from cilia_core.vocabulary import Device, Preset
 from cilia_imaging.clips import CLIP_SIZE_PX, Clip, ClipResult
 from cilia_imaging.field.tiles import Tile
 from cilia_imaging.spectra import spread_hz
-from cilia_motion.blas import one_blas_thread
 from cilia_motion.classifiers import HISTOGRAMS, Classifiers, Scores
 from cilia_motion.features import Description, describe
 from cilia_motion.field.measuring import measure_tile
@@ -41,7 +41,8 @@ class LocalMotionAnalyzer:
 
     def analyze_field(self, tile: Tile) -> tuple[FieldTileResult, Worker]:
         worker = Worker(bundle=self._worker.bundle, device=self._spectra.provider)
-        return measure_tile(self._spectra, tile), worker
+        with self._blas.held():
+            return measure_tile(self._spectra, tile), worker
 
     def describe(self) -> tuple[Calibration, Worker]:
         return self._calibration, self._worker

@@ -1,7 +1,8 @@
-"""Keeps NumPy's matrix products on the calling thread while clips are measured.
+"""Keeps NumPy's matrix products on the calling thread while a video is analysed.
 
-Clips come in parallel, one for each core, so the threads of BLAS would only contend with them. Its
-limit is the whole process's, so it is put back as soon as no clip is at work.
+BLAS rounds differently with each number of threads, so a result would depend on the machine and on
+what else runs. An analysis also fills the cores itself, and more threads would only contend. The
+limit is the whole process's, so it is put back as soon as no analysis is at work.
 """
 
 import threading
@@ -34,5 +35,5 @@ class OneBlasThread:
 
 @cache
 def one_blas_thread() -> OneBlasThread:
-    """One for the process, so that several analysers count their clips together."""
+    """One for the process, so that all who hold it are counted together."""
     return OneBlasThread()

@@ -1,13 +1,13 @@
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from cilia_motion.blas import OneBlasThread
+from cilia_core.blas import OneBlasThread
 
 
 def threads():
     return {found["num_threads"] for found in threadpool_info() if found["user_api"] == "blas"}
 
 
-def test_the_limit_lasts_until_the_last_clip_is_done_and_no_longer():
+def test_the_limit_lasts_until_the_last_holder_is_done_and_no_longer():
     with threadpool_limits(2, "blas"):
         before, blas = threads(), OneBlasThread()
         first, second = blas.held(), blas.held()
