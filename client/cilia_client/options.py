@@ -116,7 +116,8 @@ class Backend:
         Path | None, typer.Option(metavar="DIR", help="A bundle other than the shipped.")
     ] = None
     device: Annotated[
-        Device | None, typer.Option(help="By default auto. With cuda, fail rather than fall back.")
+        Device | None,
+        typer.Option(help="By default auto. With cuda or webgpu, fail rather than fall back."),
     ] = None
     timeout: Annotated[
         float,

@@ -79,3 +79,4 @@ class Device(StrEnum):
     AUTO = "auto"
     CPU = "cpu"
     CUDA = "cuda"
+    WEBGPU = "webgpu"

@@ -71,10 +71,12 @@ def test_models_do_not_go_with_a_server(healthy_cine):
 
 
 @pytest.mark.parametrize("command", [("cilia-client", "analyze", "v"), ("cilia-serve", "motion")])
-def test_cuda_fails_rather_than_falls_back(command):
-    result = run(*command, "--device", "cuda", env=os.environ | {"CUDA_VISIBLE_DEVICES": ""})
+@pytest.mark.parametrize("device", ["CUDA", "WebGPU"])
+def test_a_named_gpu_fails_rather_than_falls_back(command, device):
+    hidden = {"CUDA_VISIBLE_DEVICES": "", "VK_ICD_FILENAMES": os.devnull}
+    result = run(*command, "--device", device.lower(), env=os.environ | hidden)
     assert (result.returncode, result.stdout) == (1, "")
-    assert "CUDA cannot be used" in result.stderr
+    assert f"{device} cannot be used" in result.stderr
 
 
 def test_simulate_does_not_replace_a_recording(healthy_cine):

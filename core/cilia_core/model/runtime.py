@@ -1,11 +1,9 @@
 """ONNX Runtime, set up to contact nobody and to say truly where it runs."""
 
-import ctypes
 import io
 import os
-import sys
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import redirect_stdout
+from contextlib import nullcontext
 from functools import cache
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -14,14 +12,18 @@ import numpy as np
 from cilia_core.arrays import Array
 from cilia_core.cores import available_cores
 from cilia_core.errors import ModelError
+from cilia_core.model import gpus
 from cilia_core.vocabulary import Device
 
 if TYPE_CHECKING:
     import onnxruntime as ort
 
-CPU, CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
+CPU = "CPUExecutionProvider"
 PROBE_TOLERANCE = 2e-3
 """How far another device may stray from the CPU, relative to an output's largest value."""
+_GPU_NAMES = {Device.CUDA: "CUDA", Device.WEBGPU: "WebGPU"}
+_FATAL = 4
+"""The only level that ONNX Runtime may log. Its errors are raised as well, and told from there."""
 
 
 class GraphFiles(Protocol):
@@ -38,9 +40,12 @@ class Graph:
         self._session = session
         self._outputs = list(outputs) or [output.name for output in session.get_outputs()]
         self.provider: str = session.get_providers()[0]
+        self._turn = gpus.WEBGPU_TURN if self.provider == gpus.WEBGPU else nullcontext()
 
     def __call__(self, **inputs: Array) -> dict[str, Array]:
-        return dict(zip(self._outputs, self._session.run(self._outputs, inputs), strict=True))
+        with self._turn:
+            results = self._session.run(self._outputs, inputs)
+        return dict(zip(self._outputs, results, strict=True))
 
     def giving(self, *outputs: str) -> "Graph":
         return Graph(self._session, outputs)
@@ -52,13 +57,15 @@ def onnx_runtime() -> Any:
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     import onnxruntime
 
+    # Providers are loaded under this logger, and not under the session's.
+    onnxruntime.set_default_logger_severity(_FATAL)
     return onnxruntime
 
 
 def session_options(threads: int | None = None) -> "ort.SessionOptions":
     options = onnx_runtime().SessionOptions()
     options.intra_op_num_threads = threads or available_cores()
-    options.log_severity_level = 4  # failures are raised as well
+    options.log_severity_level = _FATAL
     # Idle threads would otherwise spin, and take the cores from the stage that follows.
     options.add_session_config_entry("session.force_spinning_stop", "1")
     return options
@@ -75,15 +82,12 @@ def load_graph(
     model = bundle.read(f"{name}.onnx")
     if device is not Device.CPU:
         try:
-            graph = _cuda_graph(model)
-            if (error := probe_error(graph, bundle, name)) <= PROBE_TOLERANCE:
-                return graph
-            raise ModelError(f"the {name} graph differs there from the CPU by {error:.1e}")
+            return _gpu_graph(model, bundle, name, device)
         except ModelError as cause:
-            if device is Device.CUDA:
+            if device is not Device.AUTO:
                 raise ModelError(
-                    f"CUDA cannot be used: {cause}. Install the driver and the cuda extra, "
-                    "or pass --device cpu."
+                    f"{_GPU_NAMES[device]} cannot be used: {cause}. Install the GPU's driver and "
+                    f"the {device} extra, or pass --device cpu."
                 ) from None
     return cpu_graph(model, threads)
 
@@ -109,33 +113,17 @@ def relative_error(actual: Mapping[str, Array], expected: Mapping[str, Array]) -
     return float(np.max(errors))
 
 
-def _cuda_graph(model: bytes) -> Graph:
-    if problem := _load_cuda():
-        raise ModelError(problem)
-    # TF32 keeps 10 bits of mantissa, too few for the differences that flow is made of.
-    cuda = CUDA, {"use_tf32": 0, "cudnn_conv_algo_search": "HEURISTIC"}
+def _gpu_graph(model: bytes, bundle: GraphFiles, name: str, device: Device) -> Graph:
+    """The probe is also the first run, and only a run shows that cuDNN is missing."""
+    open_session = gpus.webgpu_session if device is Device.WEBGPU else gpus.cuda_session
     try:
-        session = onnx_runtime().InferenceSession(
-            model, session_options(), providers=[cuda, CPU], enable_fallback=False
-        )
+        graph = Graph(open_session(onnx_runtime(), model, session_options()))
+        difference = probe_error(graph, bundle, name)
+    except ModelError:
+        raise
     except Exception as error:  # ONNX Runtime's errors share no narrower base
-        raise ModelError(f"ONNX Runtime could not start on it ({error})") from None
-    if session.get_providers()[0] != CUDA:
-        raise ModelError("the CUDA or cuDNN libraries did not load")
-    return Graph(session)
-
-
-@cache
-def _load_cuda() -> str | None:
-    """What stands in the way of CUDA, if anything. Being listed as a provider proves nothing."""
-    try:
-        driver = ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
-    except OSError:
-        return "no NVIDIA driver is installed"
-    if driver.cuInit(0) != 0:
-        return "the NVIDIA driver finds no GPU"
-    if CUDA not in onnx_runtime().get_available_providers():
-        return "this build of ONNX Runtime has no CUDA provider"
-    with redirect_stdout(io.StringIO()):  # it prints what it misses, and stdout is for results
-        onnx_runtime().preload_dlls()
-    return None
+        cause = " ".join(str(error).split())
+        raise ModelError(f"the {name} graph does not run there ({cause})") from None
+    if not difference <= PROBE_TOLERANCE:
+        raise ModelError(f"the {name} graph differs there from the CPU by {difference:.1e}")
+    return graph

@@ -137,6 +137,8 @@ def _validation(
 
 
 def _torch_device(device: Device) -> str:
+    if device is Device.WEBGPU:
+        raise ModelError("PyTorch cannot train through WebGPU. Pass --device cuda or cpu.")
     if device is Device.CUDA and not torch.cuda.is_available():
         raise ModelError("PyTorch finds no GPU. Install its CUDA build, or pass --device cpu.")
     return "cuda" if device is not Device.CPU and torch.cuda.is_available() else "cpu"
