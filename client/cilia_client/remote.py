@@ -21,9 +21,9 @@ from cilia.v1.gateway_pb2 import (
 from cilia.v1.gateway_pb2_grpc import GatewayServiceStub
 from cilia.v1.report_pb2 import Provenance, Report
 from cilia_core.cohort.identity import open_patient
-from cilia_core.errors import InputError
+from cilia_core.errors import Busy, InputError, Transient
 from cilia_core.rpc.calls import Call
-from cilia_core.rpc.connection import Busy, Connection, Transient
+from cilia_core.rpc.connection import Connection
 from cilia_core.rpc.security import Security
 from cilia_core.video.sources import HEADER_FIELDS, Source
 

@@ -20,6 +20,14 @@ class ServiceError(CiliaError):
     """A service that is unreachable or has failed."""
 
 
+class Transient(ServiceError):
+    """A failure that may be over when the call is made again."""
+
+
+class Busy(Transient):
+    """A full queue, or a full spool."""
+
+
 @contextmanager
 def explaining_os_errors() -> Iterator[None]:
     """Turn a failure of the disk or the system into a CiliaError."""

@@ -1,5 +1,6 @@
 import hashlib
 import queue
+import signal
 import urllib.request
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -92,6 +93,36 @@ def test_uploads_are_limited_in_size_and_idle_time(small_cine, healthy_cine, tmp
         with upload_in_progress(server, small_cine, tmp_path) as (call, _):
             assert call.code() == grpc.StatusCode.CANCELLED
         until(lambda: not uploads(tmp_path))
+
+
+def test_a_full_spool_refuses_until_there_is_room(small_cine, healthy_cine, tmp_path):
+    room_for_one = 1.5 * small_cine.stat().st_size / 1e9
+    with serving("all", "--max-spool-gb", room_for_one, "--spool", tmp_path) as server:
+        with upload_in_progress(server, small_cine, tmp_path) as (call, _):
+            until(lambda: uploads(tmp_path)[0].stat().st_size)
+            patient = ThreadPoolExecutor().submit(Client(server.address).analyze, small_cine)
+            until(lambda: "RESOURCE_EXHAUSTED" in server.text)
+            call.cancel()
+        assert patient.result().verdict == "normal"
+        with pytest.raises(InputError, match="over this gateway's limit"):
+            Client(server.address).analyze(healthy_cine)
+
+
+def test_a_frozen_replica_is_passed_over(small_cine):
+    with serving("all") as frozen, serving("all") as sound:
+        both = f"{frozen.address},{sound.address}"
+        with (
+            serving("gateway", "--segmenter", both, "--motion", both) as gateway,
+            Client(gateway.address, timeout_s=55) as client,  # gRPC's own patience is 60 s
+        ):
+            expected = untimed(client.analyze(small_cine))
+            assert frozen.events("call")
+            frozen.process.send_signal(signal.SIGSTOP)
+            try:
+                assert untimed(client.analyze(small_cine)) == expected
+            finally:
+                frozen.process.send_signal(signal.SIGCONT)
+            assert {line["code"] for line in gateway.events("call")} == {"OK"}
 
 
 def test_cancelling_stops_the_work(healthy_cine, tmp_path):

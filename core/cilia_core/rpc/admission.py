@@ -10,11 +10,11 @@ from pathlib import Path
 
 import grpc
 
-from cilia_core.errors import CiliaError, InputError
+from cilia_core.errors import Busy, CiliaError, InputError, Transient
 from cilia_core.limits import MAX_CALL_S
 from cilia_core.rpc import telemetry
 from cilia_core.rpc.calls import CURRENT, REQUEST_ID, Abandoned, Call, checkpoint
-from cilia_core.rpc.connection import EXPLAINED, Busy, Transient
+from cilia_core.rpc.connection import EXPLAINED
 
 _PUSHBACK_MS = 500
 _CODES = {

@@ -4,11 +4,12 @@ import json
 import socket
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 import grpc
 
-from cilia_core.errors import InputError, ServiceError
+from cilia_core.errors import Busy, InputError, ServiceError, Transient
 from cilia_core.rpc.calls import REQUEST_ID
 from cilia_core.rpc.security import Security, split_address
 
@@ -49,27 +50,43 @@ _CHANNEL_OPTIONS = [
     ("grpc.max_reconnect_backoff_ms", 1_000),
     # Despite its name, this is how long one attempt to connect may take.
     ("grpc.min_reconnect_backoff_ms", 4_000),
-    # Without these, a peer that falls silent would hold a call until its deadline.
-    ("grpc.keepalive_time_ms", 20_000),
     ("grpc.http2.max_pings_without_data", 0),
 ]
 
 
-class Transient(ServiceError):
-    """A failure that may be over when the call is made again."""
+@dataclass(frozen=True)
+class Patience:
+    """Without pings, a peer that falls silent would hold a call until its deadline."""
+
+    ping_after_s: int
+    answer_within_s: int
 
 
-class Busy(Transient):
-    """A full queue."""
+WITH_A_GATEWAY = Patience(20, 60)
+"""On a slow link, a ping waits behind the upload."""
+WITH_A_WORKER = Patience(2, 5)
+"""Workers are near, and a call that is given up goes to another replica."""
 
 
 class Connection:
     """A channel to the replicas of one service."""
 
-    def __init__(self, service: str, addresses: Sequence[str], security: Security) -> None:
+    def __init__(
+        self,
+        service: str,
+        addresses: Sequence[str],
+        security: Security,
+        patience: Patience = WITH_A_GATEWAY,
+    ) -> None:
         self._name = f"{service} at {', '.join(addresses)}"
         self._token = security.token
-        target, options = _target(addresses), [*_CHANNEL_OPTIONS]
+        target = _target(addresses)
+        options = [
+            *_CHANNEL_OPTIONS,
+            ("grpc.keepalive_time_ms", 1000 * patience.ping_after_s),
+            ("grpc.keepalive_timeout_ms", 1000 * patience.answer_within_s),
+            ("grpc.http2.ping_timeout_ms", 1000 * patience.answer_within_s),
+        ]
         if len(addresses) > 1:
             options.append(("grpc.default_authority", addresses[0]))
         if security.dials_tls(list(addresses)):

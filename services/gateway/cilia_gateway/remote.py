@@ -16,7 +16,7 @@ from cilia.v1.segmenter_pb2_grpc import SegmenterServiceStub
 from cilia_core.errors import ServiceError
 from cilia_core.model.calibration import Calibration
 from cilia_core.rpc.calls import CURRENT, Abandoned, Call
-from cilia_core.rpc.connection import Connection
+from cilia_core.rpc.connection import WITH_A_WORKER, Connection
 from cilia_core.rpc.security import Security
 from cilia_core.rpc.wire import pack, unpack
 from cilia_imaging.clips import Clip, ClipResult
@@ -32,7 +32,7 @@ Response = TypeVar("Response")
 
 class RemoteSegmenter:
     def __init__(self, addresses: Sequence[str], security: Security) -> None:
-        self._connection = Connection("segmenter", addresses, security)
+        self._connection = Connection("segmenter", addresses, security, WITH_A_WORKER)
         self._stub = SegmenterServiceStub(self._connection.channel)
 
     def segment(self, still: Still) -> tuple[Segmentation, Worker]:
@@ -46,7 +46,7 @@ class RemoteSegmenter:
 
 class RemoteMotionAnalyzer:
     def __init__(self, addresses: Sequence[str], security: Security) -> None:
-        self._connection = Connection("motion service", addresses, security)
+        self._connection = Connection("motion service", addresses, security, WITH_A_WORKER)
         self._stub = MotionServiceStub(self._connection.channel)
 
     def analyze(self, clip: Clip) -> tuple[ClipResult, Worker]:

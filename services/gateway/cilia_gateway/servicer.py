@@ -1,7 +1,6 @@
 """The gateway over gRPC."""
 
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from typing import Any
 
 import grpc
@@ -32,9 +31,9 @@ class GatewayServicer(GatewayServiceServicer):
     def Analyze(
         self, request_iterator: Iterator[AnalyzeRequest], context: grpc.ServicerContext
     ) -> Iterator[AnalyzeResponse]:
-        with self._queue.answering("Analyze", context), self._spool.place() as folder:
+        with self._queue.answering("Analyze", context), self._spool.room() as room:
             with telemetry.STAGE_SECONDS.labels("upload").time():
-                upload = receive(request_iterator, Path(folder), self._limits, context.cancel)
+                upload = receive(request_iterator, room, self._limits, context.cancel)
             with self._queue.turn():
                 for event in self._pipeline.analyze(*upload):
                     if event.HasField("report"):
@@ -44,10 +43,10 @@ class GatewayServicer(GatewayServiceServicer):
     def MeasureField(
         self, request_iterator: Iterator[MeasureFieldRequest], context: grpc.ServicerContext
     ) -> Iterator[MeasureFieldResponse]:
-        with self._queue.answering("MeasureField", context), self._spool.place() as folder:
+        with self._queue.answering("MeasureField", context), self._spool.room() as room:
             steps = (request.step for request in request_iterator)
             with telemetry.STAGE_SECONDS.labels("upload").time():
-                sources, _ = receive(steps, Path(folder), self._limits, context.cancel)
+                sources, _ = receive(steps, room, self._limits, context.cancel)
             with self._queue.turn():
                 files = {source.parts: source for source in sources}
                 sha256 = [source.sha256() for source in files.values()]

@@ -5,7 +5,6 @@ import time
 from collections.abc import Callable, Generator, Iterable
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
-from pathlib import Path
 from typing import BinaryIO
 
 from cilia.v1.gateway_pb2 import AnalyzeOptions, AnalyzeRequest, VideoHeader
@@ -13,6 +12,7 @@ from cilia_core.cohort.identity import check_patient
 from cilia_core.errors import InputError
 from cilia_core.limits import MAX_FILES, MAX_VIDEOS
 from cilia_core.rpc.calls import checkpoint
+from cilia_core.rpc.spool import Room
 from cilia_core.video.readers import each_position
 from cilia_core.video.sources import HEADER_FIELDS, Part, Source
 
@@ -27,7 +27,7 @@ class Limits:
 
 
 def receive(
-    requests: Iterable[AnalyzeRequest], folder: Path, limits: Limits, cancel: Callable[[], object]
+    requests: Iterable[AnalyzeRequest], room: Room, limits: Limits, cancel: Callable[[], object]
 ) -> tuple[list[Source], AnalyzeOptions]:
     """Files are named by their number, so no caller's text ever becomes a path."""
     options = AnalyzeOptions()
@@ -40,6 +40,7 @@ def receive(
             if step == "chunk" and file:
                 size += len(chunk := request.chunk)
                 _refuse_over(size, limits.max_bytes, "bytes")
+                room.reserve(len(chunk))
                 file.write(chunk)
                 continue
             current.close()
@@ -53,8 +54,8 @@ def receive(
                 _refuse_over(len(videos), MAX_VIDEOS, "videos")
             elif step == "part" and videos:
                 _refuse_over(parts := parts + 1, MAX_FILES, "files")
-                videos[-1][1].append(Part(request.part, folder / str(parts)))
-                file = current.enter_context((folder / str(parts)).open("xb"))
+                videos[-1][1].append(Part(request.part, room.folder / str(parts)))
+                file = current.enter_context((room.folder / str(parts)).open("xb"))
             else:
                 raise InputError(_ORDER)
     checkpoint()  # a broken stream can end like a finished one

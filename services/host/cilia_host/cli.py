@@ -47,7 +47,7 @@ def serve(
         Path | None, _option("MODELS", "DIR", "By default the shipped bundle.")
     ] = None,
     device: Annotated[
-        Device, _option("DEVICE", None, "With cuda, fail rather than fall back.")
+        Device, _option("DEVICE", None, "With cuda or webgpu, fail rather than fall back.")
     ] = Device.AUTO,
     health_listen: Annotated[
         str | None, _option("HEALTH_LISTEN", "HOST:PORT", "For health checks in plain text.")
@@ -65,6 +65,10 @@ def serve(
     max_upload_gb: Annotated[
         float, _option("MAX_UPLOAD_GB", "N", "For one patient.", min=0)
     ] = MAX_UPLOAD_GB,
+    max_spool_gb: Annotated[
+        float | None,
+        _option("MAX_SPOOL_GB", "N", "For all uploads; by default twice one patient's.", min=0),
+    ] = None,
     upload_idle: Annotated[
         float, _option("UPLOAD_IDLE", "SECONDS", "Silence that ends an upload.", min=0.1)
     ] = UPLOAD_IDLE_S,
@@ -79,12 +83,13 @@ def serve(
 ) -> None:
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     stop = stop_signal()
-    from cilia_gateway.uploads import Limits
     from cilia_host import listening, wiring
 
-    role, limits = Role(context.info_name or ""), Limits(round(max_upload_gb * 1e9), upload_idle)
+    role = Role(context.info_name or "")
+    spool_gb = 2 * max_upload_gb if max_spool_gb is None else max_spool_gb
+    uploads = wiring.Uploads(spool, round(max_upload_gb * 1e9), round(spool_gb * 1e9), upload_idle)
     work = wiring.Work(
-        role, _split(segmenter), _split(motion), models, device, concurrency, queue, spool, limits
+        role, _split(segmenter), _split(motion), models, device, concurrency, queue, uploads
     )
     with reporting_errors():
         security = tls.security()

@@ -11,7 +11,7 @@ from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
 from cilia_core.rpc import telemetry
-from cilia_core.rpc.connection import MAX_MESSAGE_BYTES, read_pem
+from cilia_core.rpc.connection import MAX_MESSAGE_BYTES, WITH_A_WORKER, read_pem
 from cilia_core.rpc.security import Security, address_taken, split_address, with_port
 from cilia_host.guard import TokenGuard
 from cilia_host.wiring import Services, Work
@@ -73,7 +73,10 @@ def _new_server(network: Network, threads: int) -> grpc.Server:
             ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
             # By default two servers may share a port, and would silently split its calls.
             ("grpc.so_reuseport", 0),
-            ("grpc.http2.min_ping_interval_without_data_ms", 10_000),
+            (
+                "grpc.http2.min_ping_interval_without_data_ms",
+                1000 * WITH_A_WORKER.ping_after_s // 2,
+            ),
             # A caller that has to reconnect looks the name up again, and so finds new replicas.
             ("grpc.max_connection_age_ms", round(1000 * network.max_connection_age_s)),
         ],
