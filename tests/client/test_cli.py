@@ -83,3 +83,12 @@ def test_simulate_does_not_replace_a_recording(healthy_cine):
     before = healthy_cine.stat().st_mtime_ns
     assert run("cilia-train", "simulate", healthy_cine).returncode == 1
     assert healthy_cine.stat().st_mtime_ns == before
+
+
+@pytest.mark.parametrize("code_page", ["cp1252", "cp437", "cp932"])
+def test_redirected_output_is_utf_8_under_any_code_page(small_cine, code_page):
+    options = {"env": os.environ | {"PYTHONIOENCODING": code_page}, "encoding": "utf-8"}
+    result = run("cilia-client", "analyze", small_cine, "--patient", "Łucja", **options)
+    assert "Łucja" in result.stdout
+    assert "°" in result.stdout
+    assert "Łucja.cine" in run("cilia-client", "inspect", "Łucja.cine", **options).stderr

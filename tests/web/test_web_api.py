@@ -1,11 +1,14 @@
 import email
+import os
 import ssl
+from pathlib import Path
 
 import pytest
 import writers
 from programs import run, serving, until
 from workstation_client import analysed, new_case, user
 
+import cilia_web
 from cilia_host.certificates import write_certificates
 from cilia_reports.json_form import from_json
 
@@ -26,6 +29,18 @@ def test_it_gives_the_report_of_the_command(site, client, small_cine):
         report.ClearField("timings_s")
     assert ours == theirs
     assert "Doe" not in site.text
+
+
+def test_the_page_keeps_its_types_whatever_the_system_says(tmp_path):
+    """Windows' registry reaches Python's table of types as this start-up file does."""
+    types = {".js": "text/javascript", ".css": "text/css", ".html": "text/html"}
+    lines = [f"mimetypes.add_type('text/plain', '{suffix}')" for suffix in types]
+    (tmp_path / "sitecustomize.py").write_text("\n".join(["import mimetypes", *lines]))
+    path = os.pathsep.join([str(tmp_path), os.environ.get("PYTHONPATH", "")])
+    with serving("web", env=os.environ | {"PYTHONPATH": path}) as server, user(server) as http:
+        for suffix, expected in types.items():
+            file = next(Path(cilia_web.__file__).with_name("static").glob(f"*{suffix}"))
+            assert http.get(f"/{file.name}").headers["content-type"].startswith(expected)
 
 
 def test_frames_in_a_folder_are_one_video_that_needs_a_rate(site, healthy, tmp_path):

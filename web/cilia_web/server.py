@@ -1,5 +1,6 @@
 """Serves the page and the API."""
 
+import mimetypes
 import socket
 import ssl
 from collections.abc import Collection, Sequence
@@ -33,6 +34,17 @@ _STATUS: dict[type[Exception], int] = {
     TimeoutError: 408,
     OSError: 507,
 }
+_MEDIA_TYPES = {
+    ".css": "text/css",
+    ".csv": "text/csv",
+    ".dcm": "application/dicom",
+    ".html": "text/html",
+    ".js": "text/javascript",
+    ".json": "application/json",
+    ".pdf": "application/pdf",
+    ".svg": "image/svg+xml",
+}
+"""Windows' registry may call a script plain text, and a browser then refuses to run the page."""
 
 
 def allowed_hosts(listen: str, others: Sequence[str]) -> set[str]:
@@ -43,6 +55,8 @@ def allowed_hosts(listen: str, others: Sequence[str]) -> set[str]:
 
 
 def create_app(desk: Desk, token: str | None) -> FastAPI:
+    for suffix, media_type in _MEDIA_TYPES.items():
+        mimetypes.add_type(media_type, suffix)
     app = FastAPI(
         title="Cilia",
         version=__version__,

@@ -1,13 +1,15 @@
 """What the command-line programs share."""
 
+import io
 import logging
 import re
 import signal
+import sys
 import threading
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import typer
 
@@ -19,15 +21,29 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 
+class _App(typer.Typer):
+    def __call__(self, *arguments: Any, **options: Any) -> Any:
+        _write_any_character()  # before the arguments are read, since --help prints at once
+        return super().__call__(*arguments, **options)
+
+
 def new_app(description: str | None = None) -> typer.Typer:
     # Typer's own tracebacks would print local variables, and with them patient data.
-    return typer.Typer(
+    return _App(
         help=description,
         add_completion=False,
         no_args_is_help=True,
         pretty_exceptions_enable=False,
         callback=_silence_readers,
     )
+
+
+def _write_any_character() -> None:
+    """Windows gives a file or a pipe its code page, which cannot spell every name or symbol."""
+    for stream in sys.stdout, sys.stderr:
+        if isinstance(stream, io.TextIOWrapper):
+            encoding = stream.encoding if stream.isatty() else "utf-8"
+            stream.reconfigure(encoding=encoding, errors="backslashreplace")
 
 
 def _silence_readers() -> None:

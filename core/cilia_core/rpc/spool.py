@@ -31,8 +31,10 @@ class Spool:
     def __init__(self, parent: Path | None, max_bytes: float = math.inf) -> None:
         parent = parent or Path(tempfile.gettempdir())
         for lock in parent.glob(f"{_PREFIX}*/{_LOCK}"):
-            with suppress(Timeout, OSError), FileLock(lock, blocking=False):
-                shutil.rmtree(lock.parent, ignore_errors=True)
+            with suppress(Timeout, OSError):
+                with FileLock(lock, blocking=False):
+                    shutil.rmtree(lock.parent, ignore_errors=True)
+                shutil.rmtree(lock.parent, ignore_errors=True)  # Windows keeps a lock that is held
         self._parent, self._claiming = parent, threading.Lock()
         self._free_bytes, self._counting = max_bytes, threading.Lock()
         self._claim()

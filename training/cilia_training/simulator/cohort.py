@@ -80,7 +80,7 @@ def training_setups(patients: int, seed: int) -> Iterator[tuple[Setup, Label]]:
 def write_cohort(folder: Path, patients: int, seed: int) -> Iterator[None]:
     """One video for each patient, and cohort.csv. Yields after each."""
     folder.mkdir(parents=True, exist_ok=True)
-    with (folder / "cohort.csv").open("w", newline="") as file:
+    with (folder / "cohort.csv").open("w", encoding="utf-8", newline="") as file:
         sheet = csv.writer(file)
         sheet.writerow(["patient", "video", "label", "pattern", "cbf_hz", "angle_deg"])
         for index, (setup, label) in enumerate(training_setups(patients, seed), 1):
