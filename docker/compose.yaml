@@ -19,7 +19,7 @@ x-service: &service
 
 services:
   certs:
-    build: { context: .., dockerfile: docker/Dockerfile, target: gateway }
+    build: { context: .., dockerfile: docker/Dockerfile, target: segmenter }
     command: [certs, /certs]
     network_mode: none
     healthcheck: { disable: true }

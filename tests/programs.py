@@ -18,7 +18,7 @@ BIN = Path(sys.executable).parent
 
 def run(program, *arguments, **options):
     command = [BIN / program, *map(str, arguments)]
-    return subprocess.run(command, capture_output=True, text=True, timeout=300, **options)
+    return subprocess.run(command, capture_output=True, encoding="utf-8", timeout=300, **options)
 
 
 def installed(name):
@@ -44,16 +44,18 @@ def until(condition, seconds=60):
 class Server:
     """A real server on a free loopback port."""
 
-    def __init__(self, role, *arguments, listen="127.0.0.1:0", env=None, under=()):
+    def __init__(self, role, *arguments, listen="127.0.0.1:0", env=None, under=(), folder=BIN):
         program = "cilia-bridge" if role in ("watch", "dicom", "web") else "cilia-serve"
-        self._command = [*under, BIN / program, role, *map(str, arguments)]
+        self._command = [*under, folder / program, role, *map(str, arguments)]
         self._env, self.address = env, role != "watch" and listen
         self.start()
 
     def start(self):
-        self._log = tempfile.NamedTemporaryFile("a")  # noqa: SIM115
+        self._logs = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
+        self._log = Path(self._logs.name, "log")
         command = [*self._command, *(["--listen", self.address] if self.address else [])]
-        self.process = subprocess.Popen(command, stderr=self._log, env=self._env)
+        with self._log.open("ab") as log:
+            self.process = subprocess.Popen(command, stderr=log, env=self._env)
         until(lambda: self.text.endswith("\n") or self.process.poll() is not None)
         assert '"serving"' in self.text, self.text
         self.ports = self.events("serving")[0]
@@ -65,7 +67,7 @@ class Server:
 
     @property
     def text(self):
-        return Path(self._log.name).read_text()
+        return self._log.read_text("utf-8")
 
     def events(self, kind):
         lines = map(json.loads, self.text.split("\n")[:-1])

@@ -87,8 +87,8 @@ def test_simulate_does_not_replace_a_recording(healthy_cine):
 
 @pytest.mark.parametrize("code_page", ["cp1252", "cp437", "cp932"])
 def test_redirected_output_is_utf_8_under_any_code_page(small_cine, code_page):
-    options = {"env": os.environ | {"PYTHONIOENCODING": code_page}, "encoding": "utf-8"}
-    result = run("cilia-client", "analyze", small_cine, "--patient", "Łucja", **options)
+    env = os.environ | {"PYTHONIOENCODING": code_page}
+    result = run("cilia-client", "analyze", small_cine, "--patient", "Łucja", env=env)
     assert "Łucja" in result.stdout
     assert "°" in result.stdout
-    assert "Łucja.cine" in run("cilia-client", "inspect", "Łucja.cine", **options).stderr
+    assert "Łucja.cine" in run("cilia-client", "inspect", "Łucja.cine", env=env).stderr

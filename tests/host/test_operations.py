@@ -109,7 +109,7 @@ def test_a_full_spool_refuses_until_there_is_room(small_cine, healthy_cine, tmp_
 
 
 def test_a_frozen_replica_is_passed_over(small_cine):
-    with serving("all") as frozen, serving("all") as sound:
+    with serving("workers") as frozen, serving("workers") as sound:
         both = f"{frozen.address},{sound.address}"
         with (
             serving("gateway", "--segmenter", both, "--motion", both) as gateway,

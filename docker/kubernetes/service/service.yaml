@@ -40,10 +40,8 @@ spec:
             capabilities: { drop: [ALL] }
           volumeMounts:
             - { name: certs, mountPath: /certs, readOnly: true }
-            - { name: spool, mountPath: /spool }
       volumes:
         - { name: certs, secret: { secretName: cilia-tls, defaultMode: 288 } } # 0440
-        - { name: spool, emptyDir: {} }
 ---
 # Headless, so that DNS gives every replica and gRPC balances each call.
 apiVersion: v1

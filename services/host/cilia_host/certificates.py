@@ -8,7 +8,7 @@ from pathlib import Path
 import trustme
 
 VALID_DAYS = 90
-_SERVICES = "gateway", "segmenter", "motion"
+_SERVICES = "gateway", "segmenter", "motion", "workstation", "postgres"
 _NAMES = "localhost", "127.0.0.1", "::1", *_SERVICES, *(f"cilia-{name}" for name in _SERVICES)
 """As the Compose and Kubernetes files name the services."""
 

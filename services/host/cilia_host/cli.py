@@ -20,6 +20,7 @@ app = new_app("Serve Cilia over gRPC. Each option is also read from its CILIA_* 
 _SUMMARIES = {
     Role.SEGMENTER: "Find cilia in images.",
     Role.MOTION: "Measure and classify regions.",
+    Role.WORKERS: "Run both of those in one process, on one port, to share a GPU.",
     Role.GATEWAY: "Turn videos into Reports, by way of the two workers.",
     Role.ALL: "Run all three services in one process, on one port.",
 }

@@ -68,6 +68,9 @@ class Services:
             self._host_segmenter(bundle)
         elif work.role is Role.MOTION:
             self._host_motion(bundle)
+        elif work.role is Role.WORKERS:
+            self._host_segmenter(bundle)
+            self._host_motion(bundle)
         else:
             from cilia_gateway.pipeline import Pipeline
 

@@ -17,3 +17,7 @@ patches:
                 env:
                   - { name: CILIA_SEGMENTER, value: "cilia-segmenter:50051" }
                   - { name: CILIA_MOTION, value: "cilia-motion:50051" }
+                  - { name: CILIA_MAX_SPOOL_GB, value: "64" }
+                volumeMounts: [{ name: spool, mountPath: /spool }]
+            # Above the gateway's own limit, so that it refuses an upload before it is evicted.
+            volumes: [{ name: spool, emptyDir: { sizeLimit: 66G } }]
