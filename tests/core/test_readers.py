@@ -43,6 +43,14 @@ def test_a_file_cut_short_is_refused(tmp_path, name, share):
         pixels(opened(path))
 
 
+def test_a_movies_tags_need_not_be_utf_8(tmp_path):
+    path = writers.movie(tmp_path / "a.avi", FRAMES, 200)
+    content = path.read_bytes()
+    assert b"Lavf" in content  # the tag that names the software
+    path.write_bytes(content.replace(b"Lavf", "Léon".encode("latin-1")))
+    assert opened(path).frames == len(FRAMES)
+
+
 def test_jpeg_frames_and_mjpeg_are_read(tmp_path):
     smooth = np.uint8(np.indices(FRAMES.shape).sum(axis=0) * 2)
     folder = writers.images(tmp_path / "frames", smooth, "jpg")

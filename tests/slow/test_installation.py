@@ -7,7 +7,10 @@ import sys
 from pathlib import Path
 
 import pytest
-from programs import BIN
+import writers
+from programs import BIN, serving
+
+from cilia_client import Client
 
 ROOT = Path(__file__).parents[2]
 SYSTEMS = (
@@ -20,9 +23,10 @@ SYSTEMS = (
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
-def test_a_plain_install_analyses_measures_and_validates(source, tmp_path):
+def test_a_plain_install_analyses_measures_and_validates(source, healthy, tmp_path):
+    env = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+
     def run(*command):
-        env = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
         return subprocess.check_output(list(map(str, command)), cwd=tmp_path, env=env, text=True)
 
     def cilia_client(*arguments):
@@ -46,6 +50,13 @@ def test_a_plain_install_analyses_measures_and_validates(source, tmp_path):
     (tmp_path / "cohort.csv").write_text(sheet)
     patients = cilia_client("validate", "cohort.csv", "--out", "validation")["patients"]
     assert [patient["verdict"] for patient in patients] == ["normal", "abnormal"]
+
+    # It has the newest release of each reader's library, where make has those of constraints.txt.
+    frames = healthy.frames[:90, 64:192, 64:192]
+    with serving("all", folder=programs, env=env) as server, Client(server.address) as client:
+        for name in writers.LOSSLESS.keys() - {"a.czi"}:
+            path = writers.LOSSLESS[name](tmp_path / name, frames)
+            assert client.analyze(path, 200).verdict == "normal", name
 
 
 @pytest.mark.parametrize("system", SYSTEMS)

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from functools import partial
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import av
 import numpy as np
@@ -18,6 +19,9 @@ from cilia_core.video.timing import container_run
 from cilia_core.vocabulary import FpsSource
 
 _DURATION = re.compile(r"(\d+):(\d+):(\d+\.?\d*)")
+_PYAV_MAJOR = int(av.__version__.partition(".")[0])
+_ANY_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if _PYAV_MAJOR < 19 else {}
+"""A camera's tags need not be UTF-8. PyAV allows for that from version 19, and drops the option."""
 
 
 def _read_movie(container: str, path: Path) -> Video:
@@ -92,7 +96,7 @@ def _stream(path: Path, container: str) -> Iterator[av.VideoStream]:
     try:
         with (
             path.open("rb") as file,
-            av.open(file, "r", container, metadata_errors="ignore") as movie,
+            av.open(file, "r", container, **_ANY_TAGS) as movie,
         ):
             if not movie.streams.video:
                 raise InputError("it holds no video track. Check the file.")
