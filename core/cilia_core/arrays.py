@@ -1,5 +1,7 @@
 """The array type, and the image arithmetic that several packages need."""
 
+import math
+from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import cv2
@@ -26,6 +28,22 @@ def blur(image: Array, sigma_px: float) -> Array:
     return cv2.GaussianBlur(image.astype(np.float32, copy=False), (0, 0), sigma_px)
 
 
+def blur_each(images: Array, sigma_px: float) -> Array:
+    """`blur` of each image of a stack."""
+    return filter_each(images, lambda image: blur(image, sigma_px), math.ceil(4 * sigma_px))
+
+
+def filter_each(images: Array, apply: Callable[[Array], Array], reach_px: int) -> Array:
+    """A filter that looks no further than `reach_px`, applied to each image of a stack.
+
+    The images are mirrored at their edges and joined into one, since many short calls would
+    contend for the GIL.
+    """
+    padded = images.take(np.pad(np.arange(images.shape[1]), reach_px, "reflect"), axis=1)
+    tall = apply(padded.reshape(-1, padded.shape[2]))
+    return tall.reshape(padded.shape)[:, reach_px:-reach_px]
+
+
 def stretch(image: Array) -> Array:
     """Map an image's 0.5th and 99.5th percentiles to 0 and 1, whatever its gain or bit depth."""
     step = max(1, round(np.sqrt(image.size) / 256))
@@ -33,15 +51,25 @@ def stretch(image: Array) -> Array:
     return np.clip((image.astype(np.float32) - low) / (high - low or 1), 0, 1)
 
 
-def bin_pixels(image: Array, factor: int) -> Array:
-    """The mean of each square of `factor` pixels a side, in float32. Ragged edges are dropped."""
-    height, width = (max(1, side // factor) for side in image.shape)
-    whole = image[: height * factor, : width * factor]
-    if factor < 3 or min(image.shape) < factor:  # OpenCV is fast only at halving
-        return resize(whole.astype(np.float32), height, width)
-    exact = np.uint16 if image.itemsize == 1 else np.float32
-    rows = whole.reshape(height, factor, -1).sum(axis=1, dtype=exact).astype(np.float32, copy=False)
-    return np.asarray(rows.reshape(height, width, -1) @ np.full(factor, factor**-2, np.float32))
+def bin_pixels(images: Array, factor: int) -> Array:
+    """The mean of each square of `factor` pixels a side, in float32. Ragged edges are dropped.
+
+    `images` is one image or a stack of them.
+    """
+    down, across = (min(factor, side) for side in images.shape[-2:])
+    height, width = images.shape[-2] // down, images.shape[-1] // across
+    whole = np.ascontiguousarray(images[..., : height * down, : width * across])
+    lines = (whole.view(np.uint8) if whole.dtype == bool else whole).reshape(-1, width * across)
+    rows = lines[::down].astype(np.float32)
+    for offset in range(1, down):
+        cv2.accumulate(lines[offset::down], rows)
+    means = rows.reshape(-1, across) @ np.full(across, 1 / (down * across), np.float32)
+    return np.asarray(means.reshape(*images.shape[:-2], height, width))
+
+
+def traces_of(frames: Array, within: Array) -> Array:
+    """`frames[:, within]`, (frames, pixels), several times faster and with rows contiguous."""
+    return frames.reshape(len(frames), -1).take(np.flatnonzero(within), axis=1)
 
 
 def weighted_quantile(values: Array, share: float, weights: Array) -> float:

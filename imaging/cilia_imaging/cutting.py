@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from cilia_core.arrays import Array, bin_pixels, blur
+from cilia_core.arrays import Array, bin_pixels, blur, blur_each
 from cilia_core.model.calibration import QualityLimits
 from cilia_core.pool import Spread
 from cilia_imaging.clips import CILIUM_LENGTH_PX, CLIP_SIZE_PX, Clip
@@ -17,7 +17,6 @@ from cilia_imaging.survey import Survey
 from cilia_imaging.tracking import pose, sample, zoom
 
 _CLIP, _CONTEXT = (CLIP_SIZE_PX, CLIP_SIZE_PX), (CONTEXT_PX, CONTEXT_PX)
-_BLUR_REACH_PX = 4
 _MIN_VISIBLE_AREA = 0.4
 """In square cilium lengths."""
 
@@ -53,11 +52,11 @@ def cut_clips(
     fringe = fringe_proper(cilia, length_px)
     cutters = [_Cutter(patch, length_px / CILIUM_LENGTH_PX, survey) for patch in patches]
 
-    def add(start: int, frames: Sequence[Array]) -> None:
+    def add(start: int, frames: Array) -> None:
         for cutter in cutters:
             cutter.add(start, frames)
 
-    footage.frames.in_runs(add, iter(footage.frames), spread)
+    footage.frames.in_runs(add, spread)
     finished = spread(lambda cutter: cutter.finish(tissue, fringe, footage.fps), cutters)
     cuts = zip(patches, finished, strict=True)
     least_px = _MIN_VISIBLE_AREA * CILIUM_LENGTH_PX**2
@@ -92,17 +91,12 @@ class _Cutter:
         self._covered = ~clear
         self._paint = ((blur(key * clear, 3) + 1e-6 * key) / (blur(clear, 3) + 1e-6))[self._covered]
 
-    def add(self, start: int, frames: Sequence[Array]) -> None:
-        """A run of frames is stacked into one tall image, since short calls contend for the GIL."""
-        tall = np.concatenate([frame[self._area] for frame in frames])
-        binned = bin_pixels(tall, self._factor)
-        binned = binned.reshape(len(frames), -1, binned.shape[1])
+    def add(self, start: int, frames: Array) -> None:
+        binned = bin_pixels(frames[:, *self._area], self._factor)
         binned /= self._gains[start : start + len(frames), None, None]
         binned[:, self._covered] = self._paint
         # Binning comes within a factor of two of the clip's scale; the blur covers the rest.
-        padded = np.pad(binned, [(0, 0), (_BLUR_REACH_PX, _BLUR_REACH_PX), (0, 0)], "reflect")
-        smooth = blur(padded.reshape(-1, padded.shape[2]), 0.5 * self._scale / self._factor)
-        images = smooth.reshape(padded.shape)[:, _BLUR_REACH_PX:-_BLUR_REACH_PX]
+        images = blur_each(binned, 0.5 * self._scale / self._factor)
         for index, image in enumerate(images, start):
             # Past the frame's edge, a repeated pixel would make stripes, whose flow has no bound.
             at = self._in_area[index]

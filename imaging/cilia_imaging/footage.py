@@ -1,7 +1,7 @@
 """The stretch of a recording that is analysed."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from itertools import chain, pairwise
 from typing import Self
@@ -17,7 +17,7 @@ from cilia_core.video import Video
 from cilia_core.video.sources import Source
 from cilia_core.vocabulary import FpsSource
 from cilia_imaging.clips import MAX_CLIP_FRAMES
-from cilia_imaging.frames import Frames, load_frames
+from cilia_imaging.frames import Frames, load_frames, take_frames
 from cilia_imaging.soundness import (
     best_start,
     fill_gaps,
@@ -107,8 +107,8 @@ def read_footage(source: Source, video: Video, spread: Spread = map) -> Footage:
     return Footage(
         frames.take(used),
         float(fps / step),
-        frames[used[0]],
-        thumbnails[used],
+        frames[used[0]].copy(),
+        take_frames(thumbnails, used),
         factor,
         read=len(repeats),
         repeats=int(repeats.sum()),
@@ -132,7 +132,7 @@ def _from_best_start(video: Video, within: range, count: int, fps: float, factor
     traits = []
     for pair in zip(probed, probed, strict=True):
         checkpoint()
-        traits.append(picture_traits([bin_pixels(frame, factor) for frame in pair])[0])
+        traits.append(picture_traits(bin_pixels(np.stack(pair), factor))[0])
     start = spacing * best_start(np.array(traits), 1 + count // spacing)
     return within[min(start, len(within) - count) :]
 
@@ -143,19 +143,20 @@ def _scan(
     """Reads frames, with their thumbnails, their `picture_traits`, and which of them repeat."""
     first = next(video.read(span[:1]))
     condition = _conditioning(first, video.read(span[:: math.ceil(len(span) / 3)]))
-    frames = load_frames(video, span, condition, first.nbytes, spread)
-    changes, traits = np.empty(len(frames)), np.empty((len(frames), 4))
+    frames = load_frames(video, span, condition, condition(first), spread)
     thumbnails = np.empty((len(frames), *bin_pixels(first, factor).shape), np.float32)
+    changes, traits = np.empty(len(frames) - 1), np.empty((len(frames), 4))
 
-    def look(start: int, pairs: Sequence[tuple[Array, Array]]) -> None:
-        for index, (before, frame) in enumerate(pairs, start):
-            changes[index] = cv2.norm(before, frame, cv2.NORM_L1) / frame.size
-            thumbnails[index] = bin_pixels(frame, factor)
-        run = np.s_[start : start + len(pairs)]
-        traits[run] = picture_traits([bin_pixels(pairs[0][0], factor), *thumbnails[run]])
+    def look(start: int, run: Array) -> None:
+        stop = start + len(run)
+        thumbnails[start:stop] = binned = bin_pixels(run, factor)
+        if len(run) > 1:
+            changes[start : stop - 1] = [cv2.norm(*pair, cv2.NORM_L1) for pair in pairwise(run)]
+            traits[start + 1 : stop] = picture_traits(binned)
 
-    frames.in_runs(look, pairwise(chain([condition(first)], frames)), spread)
-    return frames, thumbnails, traits, find_repeats(changes[1:], np.diff(traits[:, 0]))
+    frames.in_runs(look, spread, overlap=1)
+    traits[0] = picture_traits(thumbnails[[0, 0]])[0]
+    return frames, thumbnails, traits, find_repeats(changes / first.size, np.diff(traits[:, 0]))
 
 
 def _conditioning(first: Array, samples: Iterator[Array]) -> Callable[[Array], Array]:

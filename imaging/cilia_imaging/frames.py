@@ -4,20 +4,20 @@ import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain, islice, repeat
-from typing import Any, Self, TypeVar
+from itertools import islice, repeat
+from typing import Self
+
+import numpy as np
 
 from cilia_core.arrays import Array
 from cilia_core.cores import available_cores
-from cilia_core.pool import Item, Spread
+from cilia_core.pool import Spread
 from cilia_core.rpc.calls import checkpoint
 from cilia_core.video import Video
 
-_KEEP_BYTES, _BATCH_BYTES = 300 << 20, 48 << 20
-_RUNS = 12
-"""Frames in memory are worked on in this many runs, which keeps each run in a core's cache."""
-
-Sliceable = TypeVar("Sliceable", range, list[Any])
+_KEEP_BYTES = 300 << 20
+_RUN_FRAMES, _RUN_BYTES = 24, 32 << 20
+"""The most in a run. One of ordinary frames stays in the processor's cache."""
 
 
 @dataclass(frozen=True)
@@ -26,70 +26,101 @@ class Frames:
 
     numbers: Sequence[int]
     """Each frame's number in its video. They never fall, but one may come twice."""
-    _fetch: Callable[[Sequence[int]], Iterator[Array]]
-    _batch: int | None
-    """How many frames may be read at a time, or None if all are in memory."""
+    _reader: "_Reader"
+    _kept: tuple[range, Array] | None = None
+    """The numbers of the frames that are in memory, and their stack."""
 
     def __len__(self) -> int:
         return len(self.numbers)
 
     def __iter__(self) -> Iterator[Array]:
-        return self._fetch(self.numbers)
+        if self._kept is None:
+            return self._reader.each(self.numbers)
+        numbers, stack = self._kept
+        return (stack[numbers.index(number)] for number in self.numbers)
 
     def __getitem__(self, position: int) -> Array:
-        return next(self._fetch([self.numbers[position]]))
+        return next(iter(self.take([position])))
 
     def take(self, positions: Sequence[int] | Array) -> Self:
         """The frames at some positions, in order. Nothing is read or copied."""
         return replace(self, numbers=[self.numbers[position] for position in positions])
 
     def in_runs(
-        self,
-        function: Callable[[int, Sequence[Item]], object],
-        items: Iterator[Item],
-        spread: Spread,
+        self, function: Callable[[int, Array], object], spread: Spread, *, overlap: int = 0
     ) -> None:
-        """Pass `items`, one for each frame, to `function` in runs and in any order.
+        """Pass all frames to `function` as short stacks, each with the position of its first.
 
-        The function also gets the position of each run's first item.
+        The runs come in any order. Each begins with the last `overlap` frames of the one before.
         """
+        length = min(_RUN_FRAMES, math.ceil(_RUN_BYTES / self._reader.sample.nbytes))
+        starts = range(0, max(1, len(self) - overlap), length)
 
-        def run(numbered: Sequence[tuple[int, Item]]) -> None:
+        def run(start: int) -> None:
             checkpoint()
-            function(numbered[0][0], [item for _, item in numbered])
+            function(start, self._stack(self.numbers[start : start + length + overlap]))
 
-        numbered = enumerate(items)
-        while batch := list(islice(numbered, self._batch)):
-            list(spread(run, _split(batch, available_cores() if self._batch else _RUNS)))
+        if self._kept or self._reader.video.seeks:
+            list(spread(run, starts))
+            return
+        decoded = zip(starts, _runs_of(iter(self), length, overlap), strict=False)
+        while batch := list(islice(decoded, available_cores())):
+            list(spread(lambda each: function(*each), batch))
+
+    def _stack(self, wanted: Sequence[int]) -> Array:
+        if self._kept is None:
+            return self._reader.stack(wanted)
+        numbers, stack = self._kept
+        return take_frames(stack, [numbers.index(number) for number in wanted])
 
 
 def load_frames(
-    video: Video,
-    numbers: range,
-    condition: Callable[[Array], Array],
-    frame_bytes: int,
-    spread: Spread,
+    video: Video, numbers: range, condition: Callable[[Array], Array], first: Array, spread: Spread
 ) -> Frames:
-    """The frames `numbers` of a video, each passed through `condition`."""
+    """The frames `numbers` of a video, each passed through `condition`, as `first` has been."""
+    reader = _Reader(video, condition, first)
+    if first.nbytes * len(numbers) > _KEEP_BYTES:
+        return Frames(numbers, reader)
+    stack = np.empty((len(numbers), *first.shape), first.dtype)
+    length = math.ceil(len(numbers) / (available_cores() if video.seeks else 1))
+    parts = (np.s_[start : start + length] for start in range(0, len(numbers), length))
+    list(spread(lambda part: reader.stack(numbers[part], stack[part]), parts))
+    return Frames(numbers, reader, (numbers, stack))
 
-    def read(part: range) -> Iterator[Array]:
-        for frame in video.read(part):
-            checkpoint()
-            yield condition(frame)
 
-    def read_again(wanted: Sequence[int]) -> Iterator[Array]:
+def take_frames(stack: Array, positions: Sequence[int] | Array) -> Array:
+    """`stack[positions]`, without a copy where they are evenly spaced."""
+    steps = np.unique(np.diff(positions))
+    if len(steps) == 1 and steps[0] > 0:
+        return stack[positions[0] : positions[-1] + 1 : steps[0]]
+    return stack[list(positions)]
+
+
+@dataclass(frozen=True)
+class _Reader:
+    video: Video
+    condition: Callable[[Array], Array]
+    sample: Array
+    """A conditioned frame, for its shape and type."""
+
+    def each(self, wanted: Sequence[int]) -> Iterator[Array]:
         stride = math.gcd(*(number - wanted[0] for number in wanted)) or 1
         span, times = range(wanted[0], wanted[-1] + 1, stride), Counter(wanted)
-        for number, frame in zip(span, read(span), strict=True):
-            yield from repeat(frame, times[number])
+        for number, frame in zip(span, self.video.read(span), strict=True):
+            checkpoint()
+            yield from repeat(self.condition(frame), times[number])
 
-    if frame_bytes * len(numbers) > _KEEP_BYTES:
-        return Frames(numbers, read_again, max(2, _BATCH_BYTES // frame_bytes))
-    parts = _split(numbers, available_cores() if video.seeks else 1)
-    loaded = dict(zip(numbers, chain(*spread(lambda part: [*read(part)], parts)), strict=True))
-    return Frames(numbers, lambda wanted: map(loaded.__getitem__, wanted), None)
+    def stack(self, wanted: Sequence[int], out: Array | None = None) -> Array:
+        if out is None:
+            out = np.empty((len(wanted), *self.sample.shape), self.sample.dtype)
+        for position, frame in enumerate(self.each(wanted)):
+            out[position] = frame
+        return out
 
 
-def _split(whole: Sliceable, count: int) -> list[Sliceable]:
-    length = math.ceil(len(whole) / count)
-    return [whole[start : start + length] for start in range(0, len(whole), length)]
+def _runs_of(frames: Iterator[Array], length: int, overlap: int) -> Iterator[Array]:
+    shared: list[Array] = []
+    while fresh := list(islice(frames, length + overlap - len(shared))):
+        run = shared + fresh
+        yield np.stack(run)
+        shared = run[length:]

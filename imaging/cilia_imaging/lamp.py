@@ -44,8 +44,8 @@ class Lamp:
 
 
 def measure_lamp(thumbnails: Array, fps: float) -> Lamp:
-    cells = [cv2.resize(t, (_CELLS, _CELLS), interpolation=cv2.INTER_AREA) for t in thumbnails]
-    light = np.maximum(cells, 1e-6)
+    down, across = (_to_cells(side) for side in thumbnails.shape[1:])
+    light = np.maximum(down @ thumbnails @ across.T, 1e-6)
     whole = light.mean(axis=(1, 2), keepdims=True)
     whole /= whole.mean()
     light /= whole
@@ -56,12 +56,23 @@ def measure_lamp(thumbnails: Array, fps: float) -> Lamp:
     return Lamp(gains.astype(np.float32), float(whole.std()), banding)
 
 
+def _to_cells(side: int) -> Array:
+    """The matrix that averages a line of pixels into _CELLS values."""
+    return cv2.resize(np.eye(side, dtype=np.float32), (side, _CELLS), interpolation=cv2.INTER_AREA)
+
+
 def _bands(light: Array, axis: int) -> tuple[float, Array]:
     """The depth of the bands that run along an axis, and their gain.
 
     A band crosses the whole frame, so its two ends vary together, as beating cilia do not. It
     passes over every row, as a straight edge that shakes does not.
     """
-    one_end, *_, other_end = (np.median(p, axis) - 1 for p in np.array_split(light, 3, axis))
+    one_end, *_, other_end = (_median(p, axis) - 1 for p in np.array_split(light, 3, axis))
     depth = math.sqrt(max(0, float(np.median(np.mean(one_end * other_end, axis=0)))))
-    return depth, np.median(light, axis, keepdims=True)
+    return depth, np.expand_dims(_median(light, axis), axis)
+
+
+def _median(values: Array, axis: int) -> Array:
+    """Sorting short rows is several times faster than np.median."""
+    ordered, count = np.sort(np.moveaxis(values, axis, -1)), values.shape[axis]
+    return np.asarray(ordered[..., (count - 1) // 2] + ordered[..., count // 2]) / 2

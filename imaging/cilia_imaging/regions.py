@@ -42,8 +42,8 @@ def split_mask(mask: Array, length_px: float) -> list[Patch]:
         x, y, width, height, area = stats[label]
         if area >= min_area_px:
             rows, columns = np.nonzero(labels[y : y + height, x : x + width] == label)
-            pieces += _split(np.column_stack([columns + x, rows + y]), _MAX_SPAN * length_px)
-    return [_patch(piece) for piece in pieces if len(piece) >= min_area_px]
+            pieces += _split(np.stack([columns + x, rows + y]), _MAX_SPAN * length_px)
+    return [_patch(piece) for piece in pieces if piece.shape[1] >= min_area_px]
 
 
 def spread_evenly(patches: Sequence[Patch], most: int = MAX_REGIONS) -> list[Patch]:
@@ -53,19 +53,19 @@ def spread_evenly(patches: Sequence[Patch], most: int = MAX_REGIONS) -> list[Pat
 
 
 def _split(points: Array, max_span_px: float) -> list[Array]:
-    """Cut (x, y) points across their long axis, into equal parts that fit a square."""
-    parts = int(np.ceil(np.ptp(points, axis=0).max() / max_span_px))
+    """Cut points across their long axis, into equal parts that fit a square. Rows are x and y."""
+    parts, count = int(np.ceil(np.ptp(points, axis=1).max() / max_span_px)), points.shape[1]
     if parts <= 1:
         return [points]
-    _, axes = np.linalg.eigh(np.cov(points[:: 1 + len(points) // 2000].T))
-    along = points[:, 0] * axes[0, -1] + points[:, 1] * axes[1, -1]
-    cut = len(points) * (parts // 2) // parts
-    order = np.argpartition(along, cut)
-    return _split(points[order[:cut]], max_span_px) + _split(points[order[cut:]], max_span_px)
+    _, axes = np.linalg.eigh(np.cov(points[:, :: 1 + count // 2000]))
+    cut = count * (parts // 2) // parts
+    order = np.argpartition(points[0] * axes[0, -1] + points[1] * axes[1, -1], cut)
+    halves = (points.take(half, axis=1) for half in (order[:cut], order[cut:]))
+    return [piece for half in halves for piece in _split(half, max_span_px)]
 
 
 def _patch(points: Array) -> Patch:
-    corner, (width, height) = points.min(axis=0), np.ptp(points, axis=0) + 1
+    (left, top), (width, height) = points.min(axis=1), np.ptp(points, axis=1) + 1
     mask = np.zeros((height, width), bool)
-    mask[tuple((points - corner).T[::-1])] = True
-    return Patch(Box(x=corner[0], y=corner[1], width=width, height=height), mask)
+    mask[points[1] - top, points[0] - left] = True
+    return Patch(Box(x=left, y=top, width=width, height=height), mask)

@@ -4,12 +4,10 @@ Only the picture's quality counts here. Were the beat to count, the liveliest st
 chosen, and an ill patient would look better than they are.
 """
 
-from collections.abc import Sequence
-
 import cv2
 import numpy as np
 
-from cilia_core.arrays import Array
+from cilia_core.arrays import Array, filter_each
 
 _SOFT = 0.75
 """A frame with less than this share of the usual detail is out of focus. The beat itself and a
@@ -26,19 +24,20 @@ _CATCHING_UP = 1.5
 """Smooth motion makes frames four times as unlike in twice the time, and noise not at all."""
 _MAX_GAP = 3
 """So many spoilt frames in a row are bridged. More end a stretch."""
+_PAIR = np.full(2, 0.5, np.float32)
 
 
-def picture_traits(thumbnails: Sequence[Array]) -> Array:
+def picture_traits(thumbnails: Array) -> Array:
     """A row for each thumbnail but the first: its brightness, its detail relative to that, its
     likeness to the one before, and its merit.
 
     The merit is the detail that is neither noise nor lost in white, in grey levels.
     """
-    details = np.stack([_detail(thumbnail).ravel() for thumbnail in thumbnails])
-    brightness = np.maximum([cv2.mean(thumbnail)[0] for thumbnail in thumbnails[1:]], 1e-6)
+    details, later = _details(thumbnails).reshape(len(thumbnails), -1), thumbnails[1:]
+    brightness = np.maximum(later.mean(axis=(1, 2)), 1e-6)
     sizes = np.sqrt(np.vecdot(details, details))
     likeness = np.vecdot(details[1:], details[:-1]) / (sizes[1:] * sizes[:-1] + 1e-9)
-    below_white = np.array([np.mean(t[::2, ::2] < t.max()) for t in thumbnails[1:]])
+    below_white = (later[:, ::2, ::2] < later.max(axis=(1, 2), keepdims=True)).mean(axis=(1, 2))
     merit = sizes[1:] * likeness.clip(0) * below_white**2
     return np.column_stack([brightness, sizes[1:] / brightness, likeness, merit])
 
@@ -109,8 +108,11 @@ def best_start(traits: Array, width: int) -> int:
     return int(np.argmax(worst >= np.sqrt(_SOFT) * worst.max()))
 
 
-def _detail(thumbnail: Array) -> Array:
-    return cv2.Laplacian(cv2.blur(thumbnail, (2, 2)), cv2.CV_32F)
+def _details(thumbnails: Array) -> Array:
+    def detail(image: Array) -> Array:
+        return cv2.Laplacian(cv2.sepFilter2D(image, -1, _PAIR, _PAIR), cv2.CV_32F)
+
+    return filter_each(thumbnails, detail, reach_px=2)
 
 
 def _runs(flags: Array) -> list[Array]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from cilia_core.arrays import Array, blur, weighted_quantile
+from cilia_core.arrays import Array, blur, blur_each, weighted_quantile
 from cilia_imaging.camera import noise_variance
 from cilia_imaging.clips import CLIP_SIZE_PX
 from cilia_imaging.tracking import Tracker, pose, sample
@@ -20,7 +20,7 @@ _MIDDLE = np.array([CONTEXT_PX / 2, CONTEXT_PX / 2, 1])
 _SAMPLES, _NOISE_FRAMES = 16, 8
 _CALMER = 0.4
 """The quantile of the tissue that is taken for the whole."""
-_AT_REST_PX = 0.1
+_AT_REST_PX, _REACH_PX = 0.1, 1.0
 
 
 @dataclass(frozen=True)
@@ -39,13 +39,19 @@ def stabilise(context: Array, tissue: Array) -> Stabilised:
     noise = noise_variance(_structure(frames[-_NOISE_FRAMES:]))
     change, energy = _change(frames[some])
 
+    def calmed(tracked: Array) -> tuple[Array, Array] | None:
+        """With little tissue in view the tracker chases shadows or noise, and adds motion."""
+        tried = _change(_resample(context[some], tracked @ INSET))
+        return tried if tried[0].mean() < change.mean() - 0.1 * noise else None
+
     tracker = Tracker(context[0], tissue)
-    if np.abs([tracker.step(frame) for frame in context[some]]).max() > _AT_REST_PX:
-        tracked = _track(tracker, context) @ INSET
-        tried = _change(_resample(context[some], tracked[some]))
-        # With little tissue in view the tracker chases shadows or noise, and adds motion.
-        if tried[0].mean() < change.mean() - 0.1 * noise:
-            frames, poses, (change, energy) = _resample(context, tracked), tracked, tried
+    moved_px = np.abs([tracker.step(frame) for frame in context[some]]).max()
+    # Tissue that stays within the tracker's reach can be tried on the samples alone.
+    if moved_px > _REACH_PX or (moved_px > _AT_REST_PX and calmed(_track(tracker, context[some]))):
+        tracked = _track(tracker, context)
+        if calmer := calmed(tracked[some]):
+            poses, (change, energy) = tracked @ INSET, calmer
+            frames = _resample(context, poses)
     unrest = calmest_change(change - noise, energy, tissue[_INNER])
     return Stabilised(np.ascontiguousarray(frames), poses, unrest)
 
@@ -85,4 +91,4 @@ def _change(frames: Array) -> tuple[Array, Array]:
 
 
 def _structure(frames: Array) -> Array:
-    return np.stack([blur(frame, 1) - blur(frame, 3) for frame in frames])
+    return np.asarray(blur_each(frames, 1) - blur_each(frames, 3))

@@ -1,9 +1,12 @@
 """A patient's videos to a Report: each video is analysed on its own, and then they vote."""
 
 import math
+import threading
 import time
 from collections.abc import Generator, Sequence, Sized
 from dataclasses import replace
+from functools import partial
+from itertools import takewhile
 
 from cilia.v1.gateway_pb2 import (
     AnalyzeOptions,
@@ -25,6 +28,7 @@ from cilia_core.video import Video
 from cilia_core.video.sources import Source
 from cilia_core.vocabulary import Sample
 from cilia_gateway.analysis import VideoAnalysis
+from cilia_gateway.digests import Digests
 from cilia_gateway.field import measure_source
 from cilia_gateway.report import build_report
 from cilia_gateway.revision import revised_report
@@ -41,6 +45,7 @@ class Pipeline:
     ) -> None:
         """`in_flight` is for a remote `motion`: how many regions it gets at a time."""
         self._pool = Pool(max(1, available_cores() - 1))  # the caller takes the last core
+        self._hashing, self._overlapping = Pool(available_cores()), Pool(1)
         self._asking = Pool(in_flight) if in_flight else self._pool
         self._crew = Crew(segmenter, motion, self._pool.map, self._asking.map)
 
@@ -70,19 +75,34 @@ class Pipeline:
         videos = open_patient(sources)  # a bad file fails before any work is done
         for source, video in zip(sources, videos, strict=True):
             check_rois(source, video)
-        earlier: dict[object, dict[str, VideoAnalysis]] = {}
-        for index, (source, video) in enumerate(zip(sources, videos, strict=True)):
-            digest = self._pool.begin(source.sha256)
-            # Hashing overlaps the analysis, unless this could be a copy of an earlier video.
-            alike = earlier.setdefault(_outline(source), {})
-            if alike and (original := alike.get(digest())):
-                yield _duplicate(original, source)
-                continue
-            stages = self._stages(source, video, limits, evidence=evidence)
-            analysis = yield from _timed(stages, Progress(video=index, videos=len(videos)))
-            analysis = replace(analysis, sha256=digest())
-            alike[analysis.sha256] = replace(analysis, evidence=analysis.evidence[:1])
-            yield analysis
+        digests, abandoned = Digests(sources, self._hashing), threading.Event()
+
+        def events(index: int) -> Generator[Progress | VideoAnalysis]:
+            """Nothing for a copy of an earlier video."""
+            if digests.original_of(index) is None:
+                stages = self._stages(sources[index], videos[index], limits, evidence=evidence)
+                yield from _timed(stages, Progress(video=index, videos=len(videos)))
+
+        def in_advance(index: int) -> list[Progress | VideoAnalysis]:
+            return list(takewhile(lambda _: not abandoned.is_set(), events(index)))
+
+        done: dict[int, VideoAnalysis] = {}
+        try:
+            for index, source in enumerate(sources):
+                # Videos go in pairs, so that each fills the cores that the other leaves idle.
+                if index % 2 == 0:
+                    digests.begin(2)
+                    if index + 1 < len(sources):
+                        second = self._overlapping.begin(partial(in_advance, index + 1))
+                for event in second() if index % 2 else events(index):
+                    if isinstance(event, VideoAnalysis):
+                        event = replace(event, sha256=digests.of(index))
+                        done[index] = replace(event, evidence=event.evidence[:1])
+                    yield event
+                if (original := digests.original_of(index)) is not None:
+                    yield _duplicate(done[original], source)
+        finally:
+            abandoned.set()
 
     def measure_fields(self, sources: Sequence[Source]) -> Generator[MeasureFieldResponse]:
         """The whole field of each video in turn."""
@@ -114,8 +134,8 @@ class Pipeline:
         return _provenance([self._crew.motion.describe()[1]])
 
     def close(self) -> None:
-        self._pool.close()
-        self._asking.close()
+        for pool in self._overlapping, self._hashing, self._asking, self._pool:
+            pool.close()
 
 
 def _check_request(videos: Sized, conditions: Conditions) -> None:
@@ -128,12 +148,6 @@ def _check_request(videos: Sized, conditions: Conditions) -> None:
         raise InputError("The temperature must be from 0 to 45. Give it in degrees Celsius.")
     if conditions.sample not in ("", *Sample):
         raise InputError(f"The sample must be {' or '.join(Sample)}.")
-
-
-def _outline(source: Source) -> object:
-    """What two copies of a video have in common, short of their hash."""
-    size = sum(part.path.stat().st_size for part in source.parts)
-    return size, source.identity_within_file
 
 
 def _duplicate(original: VideoAnalysis, source: Source) -> VideoAnalysis:
@@ -149,8 +163,8 @@ def _duplicate(original: VideoAnalysis, source: Source) -> VideoAnalysis:
 
 def _timed(
     stages: Generator[str, None, VideoAnalysis], at: Progress
-) -> Generator[Progress, None, VideoAnalysis]:
-    """Reports each stage as it begins, and adds their durations to the analysis."""
+) -> Generator[Progress | VideoAnalysis]:
+    """Reports each stage as it begins, and then the analysis with their durations."""
     timings_s: dict[str, float] = {}
     stage = next(stages)
     while True:
@@ -160,8 +174,8 @@ def _timed(
             with one_blas_thread().held():
                 following = next(stages)
         except StopIteration as end:
-            analysis: VideoAnalysis = end.value
-            return replace(analysis, timings_s=timings_s | {stage: time.perf_counter() - started})
+            yield replace(end.value, timings_s=timings_s | {stage: time.perf_counter() - started})
+            return
         timings_s[stage], stage = time.perf_counter() - started, following
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from cilia_core.arrays import Array, blur
+from cilia_core.arrays import Array, blur, blur_each
 from cilia_imaging.camera import noise_variance
 from cilia_imaging.clips import CILIUM_LENGTH_PX, Clip
 from cilia_imaging.stabilise import calmest_change
@@ -48,7 +48,7 @@ class Activity:
 
 
 def find_activity(clip: Clip) -> Activity:
-    detail = np.stack([frame - blur(frame, _DETAIL_PX) for frame in clip.frames])
+    detail = clip.frames - blur_each(clip.frames, _DETAIL_PX)
     variance = detail.var(axis=0)
     noise = noise_variance(detail[:_NOISE_FRAMES])
     # White noise has 70 times its variance in the fourth difference, and a beat has next to none.

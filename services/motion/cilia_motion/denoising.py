@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cilia_core.arrays import Array, blur
+from cilia_core.arrays import Array, blur, traces_of
 
 _NOISE_AREA_PX = 2.5
 """Resampling a clip ties the noise of about this many pixels together."""
@@ -19,7 +19,7 @@ def denoised(frames: Array, within: Array, noise: float) -> Array:
     """
     mean = frames.mean(axis=0)
     changes = (frames - mean).reshape(len(frames), -1)
-    traces = changes[:, within.ravel()]
+    traces = traces_of(changes, within)
     variances, courses = np.linalg.eigh(traces @ traces.T / traces.shape[1])
     ratio = len(frames) * _NOISE_AREA_PX / traces.shape[1]
     sizes = variances.astype(float) / (noise + 1e-12)
@@ -27,7 +27,7 @@ def denoised(frames: Array, within: Array, noise: float) -> Array:
     excess = sizes[real] - ratio - 1
     gains = np.sqrt((excess + np.sqrt(excess**2 - 4 * ratio)) / (2 * sizes[real]))
     kept = courses[:, real]
-    cleaned = (kept * gains.astype(np.float32)) @ (kept.T @ changes)
+    cleaned = np.linalg.multi_dot([kept * gains.astype(np.float32), kept.T, changes])
     return np.asarray(mean + cleaned.reshape(frames.shape))
 
 

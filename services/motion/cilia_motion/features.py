@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from cilia.v1.motion_pb2 import ClipTraits
-from cilia_core.arrays import Array
+from cilia_core.arrays import Array, traces_of
 from cilia_core.vocabulary import Preset
 from cilia_imaging.clips import Clip
 from cilia_imaging.spectra import FREQUENCIES_HZ
@@ -91,7 +91,7 @@ def describe(clip: Clip, front_end: FrontEnd, preset: Preset) -> Description:
     )
     rhythm = Rhythm(np.zeros(len(FREQUENCIES_HZ), np.float32))
     if moving.sum() >= MIN_MOVING_SHARE * (moving | activity.still).sum() > 0:
-        rhythm = find_rhythm(activity.detail[:, moving], clip.fps)
+        rhythm = find_rhythm(traces_of(activity.detail, moving), clip.fps)
     if rhythm.cbf_hz and (beat := _beat(clip, activity, rhythm.cbf_hz, front_end, preset)):
         return description(rhythm, *beat)
     clean = denoised(activity.detail[:_FRAMES_FOR_FOCUS], clip.mask, activity.noise)

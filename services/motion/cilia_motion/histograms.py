@@ -3,8 +3,9 @@
 import cv2
 import numpy as np
 
-from cilia_core.arrays import Array
+from cilia_core.arrays import Array, traces_of
 from cilia_motion.flow import Flow
+from cilia_motion.rhythm import fourier_rows, power_of
 
 MAGNITUDE_BINS, FREQUENCY_BINS = 100, 20
 PAPER_FPS, PAPER_MAX_HZ = 200, 20
@@ -17,7 +18,7 @@ _MEDIAN_FILTER_PX = 5
 def paper_histograms(flow: Flow, kept: Array, fps: float, max_hz: float) -> dict[str, Array]:
     """The magnitude and the frequency of rotation and of deformation, as if filmed at `fps`."""
     speed = fps / PAPER_FPS
-    rotation, deformation = flow.rotation[:, kept], flow.deformation[:, kept]
+    rotation, deformation = traces_of(flow.rotation, kept), traces_of(flow.deformation, kept)
     turning, shearing = (
         cv2.GaussianBlur(traces, (1, 0), 0, sigmaY=_SMOOTHING_FRAMES * speed) * speed
         for traces in (rotation, deformation)
@@ -41,13 +42,13 @@ def histogram(values: Array, bins: int, limits: tuple[float, float]) -> Array:
 def _frequencies(traces: Array, kept: Array, fps: float, max_hz: float) -> Array:
     """Each pixel's dominant frequency by Welch's method, median-filtered over the region."""
     length = min(len(traces), round(fps / 2))
-    segments = np.lib.stride_tricks.sliding_window_view(traces, length, axis=0)[:: length // 2]
-    tapered = (segments - segments.mean(axis=-1, keepdims=True)) * np.hanning(length).astype("f4")
-    power = (np.abs(np.fft.rfft(tapered, 2 * length)) ** 2).mean(axis=0)
     bins_hz = np.fft.rfftfreq(2 * length, 1 / fps)
-    dominant_hz = bins_hz[
-        1 + power[:, 1 : np.searchsorted(bins_hz, max_hz, "right")].argmax(axis=1)
-    ]
+    bins_hz = bins_hz[1 : np.searchsorted(bins_hz, max_hz, "right")]
+    waves = fourier_rows(bins_hz / fps, np.hanning(length))
+    waves -= waves.mean(axis=1, keepdims=True)  # which takes each segment's mean away
+    starts = range(0, len(traces) - length + 1, length // 2)
+    power = sum(power_of(waves, traces[start : start + length]) for start in starts)
+    dominant_hz = bins_hz[np.argmax(power, axis=0)]
     # Pruned pixels alternate between the extremes, so that they leave a median where it is.
     image = (np.indices(kept.shape).sum(axis=0) % 2 * max_hz).astype(np.float32)
     image[kept] = dominant_hz

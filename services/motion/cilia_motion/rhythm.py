@@ -25,10 +25,14 @@ def find_rhythm(traces: Array, fps: float) -> Rhythm:
     frames = len(traces)
     size = 1 << (2 * frames - 1).bit_length()
     taper = _taper(frames)
-    power = np.abs(np.fft.rfft(detrend(traces).T * taper, size)) ** 2
+    traces = detrend(traces)
 
-    # The autocorrelation holds the whole pooled spectrum, at any resolution.
-    correlation = np.fft.irfft(power.sum(axis=0))[:frames] / frames**2
+    # The autocorrelation holds the whole pooled spectrum, at any resolution. It is summed along
+    # the diagonals of the products of all pairs of frames.
+    products = traces @ traces.T * np.outer(taper, taper)
+    lag = np.abs(np.subtract.outer(np.arange(frames), np.arange(frames)))
+    correlation = np.bincount(lag.ravel(), products.ravel()) / frames**2
+    correlation[1:] /= 2
     fine = np.fft.hfft(correlation, 16 * size)[: 8 * size]
     spectrum = np.interp(FREQUENCIES_HZ, np.arange(8 * size) * fps / (16 * size), fine)
     spectrum = spectrum.clip(0).astype(np.float32)
@@ -39,18 +43,21 @@ def find_rhythm(traces: Array, fps: float) -> Rhythm:
     # The correlation at a lag of about one beat, which is no whole number of frames.
     lags = np.linspace(0.85, 1.15, 13) * fps / cbf_hz
     waves = np.cos(2 * np.pi * lags[:, None] * np.fft.rfftfreq(size))
+    power = np.fft.hfft(correlation, size)[: size // 2 + 1]
     likeness, overlap = (
         (waves * pooled).sum(axis=1) / pooled.sum()
-        for pooled in (power.sum(axis=0), np.abs(np.fft.rfft(taper, size)) ** 2)
+        for pooled in (power, np.abs(np.fft.rfft(taper, size)) ** 2)
     )
     regularity = (likeness / np.maximum(overlap, 0.1)).max()
 
     # Each pixel's peak is sought in the octave about the region's, which holds no harmonic.
     bins_hz = np.fft.rfftfreq(size, 1 / fps)
     octave = np.flatnonzero((bins_hz > cbf_hz / 1.45) & (bins_hz < cbf_hz * 1.45))
-    peak = octave[power[:, octave].argmax(axis=1)].clip(1, len(bins_hz) - 2)
-    around = np.take_along_axis(power, peak[:, None] + (-1, 0, 1), axis=1).T.astype(float)
-    pixel_hz = (peak + peak_offset(around)) * fps / size
+    near = np.arange(octave[0] - 1, octave[-1] + 2)
+    powers = power_of(fourier_rows(near / size, taper), traces)
+    peak = 1 + powers[1:-1].argmax(axis=0)
+    around = np.take_along_axis(powers, peak + np.array([[-1], [0], [1]]), axis=0).astype(float)
+    pixel_hz = (near[peak] + peak_offset(around)) * fps / size
     return Rhythm(spectrum, cbf_hz, float(np.clip(regularity, 0, 1)), pixel_hz)
 
 
@@ -62,8 +69,24 @@ def at_beat(traces: Array, frames_per_beat: float) -> Array:
     frames = traces.shape[-2]
     beats = np.fft.rfftfreq(frames) * frames_per_beat
     near = np.flatnonzero(np.abs(beats - 1) < max(0.3, 1.2 * float(beats[1])))
-    waves = np.exp(-2j * np.pi * near[:, None] * np.arange(frames) / frames) * _taper(frames)
-    return np.asarray((2 / frames * waves).astype(np.complex64) @ traces)
+    waves = fourier_rows(near / frames, 2 / frames * _taper(frames))
+    real, imaginary = np.split(waves @ traces, 2, axis=-2)
+    return np.asarray(real + 1j * imaginary)
+
+
+def fourier_rows(cycles_per_frame: Array, taper: Array) -> Array:
+    """A matrix that gives some Fourier coefficients of traces: all real parts, then all imaginary.
+
+    For the few frequencies that a beat needs, this is several times faster than an FFT.
+    """
+    phases = 2 * np.pi * np.outer(cycles_per_frame, np.arange(len(taper)))
+    return np.asarray(np.concatenate([np.cos(phases), -np.sin(phases)]) * taper, np.float32)
+
+
+def power_of(waves: Array, traces: Array) -> Array:
+    """(frequencies, pixels), from `fourier_rows` and (frames, pixels)."""
+    real, imaginary = np.split(np.square(waves @ traces), 2)
+    return np.asarray(real + imaginary)
 
 
 def _taper(frames: int) -> Array:

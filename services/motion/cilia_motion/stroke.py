@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from cilia_core.arrays import Array, blur
+from cilia_core.arrays import Array, blur, traces_of
 from cilia_imaging.clips import CILIUM_LENGTH_PX
 from cilia_motion.flow import Flow
 from cilia_motion.rhythm import at_beat
@@ -45,10 +45,10 @@ def beat_velocities(flow: Flow, within: Array, cbf_hz: float) -> tuple[Array, Ar
     """Of each pixel `within`: half of its path in a beat, in cilium lengths, and the Fourier
     coefficients of its velocity near the beat, (2, frequencies, pixels), in lengths a beat."""
     frames_per_beat = flow.fps / cbf_hz
-    velocity = np.stack([flow.u[:, within], flow.v[:, within]])
+    velocity = np.stack([traces_of(flow.u, within), traces_of(flow.v, within)])
     velocity -= velocity.mean(axis=1, keepdims=True)
     velocity *= frames_per_beat / CILIUM_LENGTH_PX
-    return np.hypot(*velocity).mean(axis=0) / 2, at_beat(velocity, frames_per_beat)
+    return cv2.magnitude(*velocity).mean(axis=0) / 2, at_beat(velocity, frames_per_beat)
 
 
 def measure_stroke(

@@ -1,7 +1,9 @@
 """Finds the cilia in a still and measures their length, whatever the magnification."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache, partial
 
 import numpy as np
 
@@ -64,10 +66,11 @@ def find_cilia(graph: Network, still: Still, parameters: SegmenterParameters) ->
     if not parameters.multiscale:
         return Segmentation(look(graph, planes, parameters.scale).cilia_at(shape) > threshold)
 
-    scale = _suited_scale(graph, planes, parameters)
-    scales = scale * _STEP ** np.array(_LOOK_STEPS)
+    look_at = cache(partial(look, graph, planes))  # the survey's last look is often the first here
+    scale = _suited_scale(look_at, planes, parameters)
+    scales = np.array([_on_step(scale * _STEP**steps) for steps in _LOOK_STEPS])
     count = max(1, int((np.cumsum(still.image.size * scales**2) <= _BUDGET_PIXELS).sum()))
-    looks = [look(graph, planes, float(scales[turns]), turns) for turns in range(count)]
+    looks = [look_at(float(scales[turns]), turns) for turns in range(count)]
 
     probability = vote(looks, planes[1], threshold)
     mask = resize(probability, *shape) > threshold
@@ -76,7 +79,9 @@ def find_cilia(graph: Network, still: Still, parameters: SegmenterParameters) ->
 
 
 def _suited_scale(
-    graph: Network, planes: tuple[Array, Array], parameters: SegmenterParameters
+    look_at: Callable[[float, int], Look],
+    planes: tuple[Array, Array],
+    parameters: SegmenterParameters,
 ) -> float:
     """Look, rescale so that the cilia found are of the suited length, and look again.
 
@@ -87,7 +92,7 @@ def _suited_scale(
     largest = min(_SCALES[1], max(1, math.sqrt(_BUDGET_PIXELS / pixels)))
     scale = _on_step(min(1, math.sqrt(_SURVEY_PIXELS / pixels)))
     for _ in range(_SURVEYS):
-        length_px = _rough_length_px(look(graph, planes, scale), planes[1], parameters.threshold)
+        length_px = _rough_length_px(look_at(scale, 0), planes[1], parameters.threshold)
         wanted = _SUITED_PX / length_px if length_px else parameters.scale
         before, scale = scale, _on_step(min(max(wanted, _SCALES[0]), largest))
         if abs(math.log(scale / before, _STEP)) < 1.5 or pixels * scale**2 > _BUDGET_PIXELS:

@@ -1,0 +1,37 @@
+"""The SHA-256 of each of a patient's videos, and which of them are copies."""
+
+import zlib
+from collections.abc import Callable, Sequence
+
+from cilia_core.pool import Pool
+from cilia_core.video.sources import Source
+
+
+class Digests:
+    """Hashing runs beside the analysis, which waits for it only if a video looks like a copy."""
+
+    def __init__(self, sources: Sequence[Source], pool: Pool) -> None:
+        self._sources, self._pool = sources, pool
+        self._outlines: list[object] = []
+        self._digests: list[Callable[[], str]] = []
+
+    def begin(self, count: int) -> None:
+        """Start on the next `count` videos."""
+        for source in self._sources[len(self._digests) :][:count]:
+            self._outlines.append(_outline(source))
+            self._digests.append(self._pool.begin(source.sha256))
+
+    def of(self, index: int) -> str:
+        return self._digests[index]()
+
+    def original_of(self, index: int) -> int | None:
+        """The first video of which this one is a copy, if any."""
+        alike = (at for at in range(index) if self._outlines[at] == self._outlines[index])
+        return next((at for at in alike if self.of(at) == self.of(index)), None)
+
+
+def _outline(source: Source) -> object:
+    """What two copies of a video have in common, short of their hash."""
+    size = sum(part.path.stat().st_size for part in source.parts)
+    _, chunks = next(source.contents())
+    return size, source.identity_within_file, zlib.crc32(next(chunks, b""))
