@@ -2,18 +2,21 @@
 
 import io
 import logging
+import sys
+import tempfile
 import warnings
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 import numpy as np
 import onnx
 import torch
 from onnx import helper, numpy_helper
-from onnxscript.optimizer import remove_unused_nodes
+from onnxscript.optimizer import optimize, remove_unused_nodes
 
 from cilia_core.arrays import Array
 from cilia_core.errors import ModelError
-from cilia_core.model.runtime import cpu_graph, relative_error
+from cilia_core.model.runtime import cpu_graph, onnx_runtime, relative_error
 
 OPSET = 20
 EXPORT_TOLERANCE = 1e-3
@@ -42,12 +45,16 @@ def trace(
         )
     assert program is not None
     model: onnx.ModelProto = program.model_proto
-    # The exporter records stack traces, and with them the paths of the machine that trained.
+    _strip_metadata(model)
+    return model
+
+
+def _strip_metadata(model: onnx.ModelProto) -> None:
+    """The exporter records stack traces, and with them the paths of the machine that trained."""
     graph = model.graph
     del graph.value_info[:]
     for item in (model, graph, *graph.node, *graph.input, *graph.output, *graph.initializer):
         item.ClearField("metadata_props")
-    return model
 
 
 def drop_zero_biases(model: onnx.ModelProto) -> None:
@@ -67,6 +74,25 @@ def store_as_half(model: onnx.ModelProto) -> None:
             weight.CopyFrom(numpy_helper.from_array(values.astype("f2"), f"{name}.half"))
             cast = helper.make_node("Cast", [weight.name], [name], to=onnx.TensorProto.FLOAT)
             model.graph.node.insert(0, cast)
+
+
+def in_8_bits(model: onnx.ModelProto) -> bytes:
+    """A graph whose products with a weight matrix are done in integers.
+
+    Each input is scaled by its own range as it comes, so no calibration data is needed. Weights
+    keep 7 bits, since sums of 8-bit products overflow on processors without VNNI.
+    """
+    onnx_runtime()  # loads it with its telemetry off
+    from onnxruntime.quantization import quantize_dynamic
+    from onnxruntime.quantization.quant_utils import add_pre_process_metadata
+
+    model = optimize(model, input_size_limit=sys.maxsize, output_size_limit=sys.maxsize)
+    _strip_metadata(model)
+    add_pre_process_metadata(model)  # or it would advise what has just been done
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "graph.onnx"
+        quantize_dynamic(model, path, ["MatMul"], per_channel=True, reduce_range=True)
+        return path.read_bytes()
 
 
 def stored_weights(model: bytes) -> dict[str, torch.Tensor]:

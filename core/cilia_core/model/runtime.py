@@ -78,18 +78,24 @@ def cpu_graph(model: bytes, threads: int | None = None) -> Graph:
 def load_graph(
     bundle: GraphFiles, name: str, device: Device, *, threads: int | None = None
 ) -> Graph:
-    """One of a bundle's graphs. On a GPU it must first reproduce the bundle's CPU result."""
+    """One of a bundle's graphs."""
+    return gpu_graph(bundle, name, device) or cpu_graph(bundle.read(f"{name}.onnx"), threads)
+
+
+def gpu_graph(bundle: GraphFiles, name: str, device: Device) -> Graph | None:
+    """A graph that has reproduced the bundle's CPU result. None where the CPU is to serve."""
+    if device is Device.CPU:
+        return None
     model = bundle.read(f"{name}.onnx")
-    if device is not Device.CPU:
-        try:
-            return _gpu_graph(model, bundle, name, device)
-        except ModelError as cause:
-            if device is not Device.AUTO:
-                raise ModelError(
-                    f"{_GPU_NAMES[device]} cannot be used: {cause}. Install the GPU's driver and "
-                    f"the {device} extra, or pass --device cpu."
-                ) from None
-    return cpu_graph(model, threads)
+    try:
+        return _probed_graph(model, bundle, name, device)
+    except ModelError as cause:
+        if device is Device.AUTO:
+            return None
+        raise ModelError(
+            f"{_GPU_NAMES[device]} cannot be used: {cause}. Install the GPU's driver and "
+            f"the {device} extra, or pass --device cpu."
+        ) from None
 
 
 def read_probe(bundle: GraphFiles, name: str) -> tuple[dict[str, Array], dict[str, Array]]:
@@ -113,7 +119,7 @@ def relative_error(actual: Mapping[str, Array], expected: Mapping[str, Array]) -
     return float(np.max(errors))
 
 
-def _gpu_graph(model: bytes, bundle: GraphFiles, name: str, device: Device) -> Graph:
+def _probed_graph(model: bytes, bundle: GraphFiles, name: str, device: Device) -> Graph:
     """The probe is also the first run, and only a run shows that cuDNN is missing."""
     open_session = gpus.webgpu_session if device is Device.WEBGPU else gpus.cuda_session
     try:

@@ -10,11 +10,11 @@ import numpy as np
 from cilia.v1.report_pb2 import Worker
 from cilia_core.arrays import Array, resize
 from cilia_core.model.bundle import Bundle
-from cilia_core.model.runtime import load_graph
 from cilia_core.vocabulary import Device
 from cilia_imaging.stills import Segmentation, Still, fringe_width_px
 from cilia_segmenter.length import pooled_length
 from cilia_segmenter.looks import Look, look, planes_of
+from cilia_segmenter.network import load_network
 from cilia_segmenter.tiles import Network
 from cilia_segmenter.vote import vote
 
@@ -47,9 +47,9 @@ class SegmenterParameters:
 
 class LocalSegmenter:
     def __init__(self, bundle: Bundle, device: Device) -> None:
-        self._graph = load_graph(bundle, "segmenter", device)
+        self._graph, provider = load_network(bundle, device)
         self._parameters = SegmenterParameters(**bundle.segmenter.parameters)
-        self._worker = Worker(bundle=bundle.info, device=self._graph.provider)
+        self._worker = Worker(bundle=bundle.info, device=provider)
 
     def segment(self, still: Still) -> tuple[Segmentation, Worker]:
         return find_cilia(self._graph, still, self._parameters), self._worker

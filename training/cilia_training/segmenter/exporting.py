@@ -5,10 +5,15 @@ import torch
 from torch import nn
 
 from cilia_core.arrays import Array
+from cilia_core.model.runtime import cpu_graph
+from cilia_segmenter.network import QUANTISED
 from cilia_segmenter.tiles import Network
-from cilia_training.export import checked_files, drop_zero_biases, store_as_half, trace
+from cilia_training.export import checked_files, drop_zero_biases, in_8_bits, store_as_half, trace
 from cilia_training.segmenter.examples import simulated_example
 from cilia_training.segmenter.networks import Served
+
+_MAX_ROUNDING = 0.01
+"""Weights that 8 bits move by more, in probability or in log length, are served in float alone."""
 
 
 def as_graph(network: nn.Module) -> Network:
@@ -38,4 +43,11 @@ def export_segmenter(network: nn.Module) -> dict[str, bytes]:
     still = simulated_example(2).still
     planes = np.stack([still.image / 255, still.motion / 2], dtype=np.float32)
     probe = np.ascontiguousarray(planes[None, :, 48:208:2, 32:224:2])
-    return checked_files("segmenter", model, {"planes": probe}, as_graph(network)(planes=probe))
+    expected = as_graph(network)(planes=probe)
+    files = checked_files("segmenter", model, {"planes": probe}, expected)
+    if any(node.op_type == "MatMul" for node in model.graph.node):
+        quantised = in_8_bits(model)
+        found = cpu_graph(quantised)(planes=probe)
+        if all(np.abs(found[k] - v).mean() < _MAX_ROUNDING for k, v in expected.items()):
+            files[QUANTISED] = quantised
+    return files

@@ -5,6 +5,7 @@ of that size. The first map is the logit of cilia.
 """
 
 import math
+from itertools import product
 
 import torch
 from torch import Tensor, nn
@@ -12,6 +13,8 @@ from torch.nn import functional
 
 from cilia_training.segmenter.convnext import WIDTHS, ChannelNorm, Encoder
 from cilia_training.segmenter.gabor import BANK, KERNEL_SIZE
+
+_BLOCK = 4
 
 
 class GaborChannel(nn.Module):
@@ -30,7 +33,14 @@ class GaborChannel(nn.Module):
 
     def forward(self, image: Tensor) -> Tensor:
         padded = functional.pad(image, [KERNEL_SIZE // 2] * 4, mode="replicate")
-        return functional.conv2d(padded, self.kernel)
+        # A CPU computes eight or more channels for the price of one, so each block of 4×4 pixels
+        # is filtered at once, as 16 channels.
+        shifted = [
+            functional.pad(self.kernel, [x, _BLOCK - 1 - x, y, _BLOCK - 1 - y])
+            for y, x in product(range(_BLOCK), repeat=2)
+        ]
+        blocks = functional.conv2d(padded, torch.cat(shifted), stride=_BLOCK)
+        return functional.pixel_shuffle(blocks, _BLOCK)
 
 
 class ThesisUNet(nn.Module):
