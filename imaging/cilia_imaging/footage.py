@@ -9,7 +9,7 @@ from typing import Self
 import cv2
 import numpy as np
 
-from cilia_core.arrays import Array, bin_pixels
+from cilia_core.arrays import Array, bin_pixels, resize
 from cilia_core.errors import InputError
 from cilia_core.pool import Spread
 from cilia_core.rpc.calls import checkpoint
@@ -86,6 +86,7 @@ def read_footage(source: Source, video: Video, spread: Spread = map) -> Footage:
     step = math.ceil(fps / MAX_FPS)
     count = step * min(MAX_CLIP_FRAMES, math.ceil(MAX_DURATION_S * fps / step))
     factor = max(1, round(math.sqrt(video.width * video.height) / _THUMBNAIL_PX))
+    factor += factor % 2 if factor > 4 else 0  # `_shrunk` is three times as fast with an even one
     if source.start_s is None:
         within = _from_best_start(video, within, count, fps, factor)
     # A user states the rate of capture, to which a conversion may have added frames. Those show
@@ -132,7 +133,7 @@ def _from_best_start(video: Video, within: range, count: int, fps: float, factor
     traits = []
     for pair in zip(probed, probed, strict=True):
         checkpoint()
-        traits.append(picture_traits(bin_pixels(np.stack(pair), factor))[0])
+        traits.append(picture_traits(_shrunk(np.stack(pair), factor))[0])
     start = spacing * best_start(np.array(traits), 1 + count // spacing)
     return within[min(start, len(within) - count) :]
 
@@ -149,7 +150,7 @@ def _scan(
 
     def look(start: int, run: Array) -> None:
         stop = start + len(run)
-        thumbnails[start:stop] = binned = bin_pixels(run, factor)
+        thumbnails[start:stop] = binned = _shrunk(run, factor)
         if len(run) > 1:
             changes[start : stop - 1] = [cv2.norm(*pair, cv2.NORM_L1) for pair in pairwise(run)]
             traits[start + 1 : stop] = picture_traits(binned)
@@ -157,6 +158,16 @@ def _scan(
     frames.in_runs(look, spread, overlap=1)
     traits[0] = picture_traits(thumbnails[[0, 0]])[0]
     return frames, thumbnails, traits, find_repeats(changes / first.size, np.diff(traits[:, 0]))
+
+
+def _shrunk(frames: Array, factor: int) -> Array:
+    """`bin_pixels` to within a rounding, which lets OpenCV halve the frames in their own type."""
+    count, height, width = frames.shape
+    if factor < 4 or factor % 2 or min(height, width) < factor:
+        return bin_pixels(frames, factor)
+    tall = frames[:, : height // 2 * 2, : width // 2 * 2].reshape(-1, width // 2 * 2)
+    halved = resize(tall, count * (height // 2), width // 2)
+    return bin_pixels(halved.reshape(count, height // 2, -1), factor // 2)
 
 
 def _conditioning(first: Array, samples: Iterator[Array]) -> Callable[[Array], Array]:

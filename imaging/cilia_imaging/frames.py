@@ -27,8 +27,8 @@ class Frames:
     numbers: Sequence[int]
     """Each frame's number in its video. They never fall, but one may come twice."""
     _reader: "_Reader"
-    _kept: tuple[range, Array] | None = None
-    """The numbers of the frames that are in memory, and their stack."""
+    _kept: tuple[dict[int, int], Array] | None = None
+    """The frames that are in memory: the place of each number, and their stack."""
 
     def __len__(self) -> int:
         return len(self.numbers)
@@ -36,8 +36,8 @@ class Frames:
     def __iter__(self) -> Iterator[Array]:
         if self._kept is None:
             return self._reader.each(self.numbers)
-        numbers, stack = self._kept
-        return (stack[numbers.index(number)] for number in self.numbers)
+        places, stack = self._kept
+        return (stack[places[number]] for number in self.numbers)
 
     def __getitem__(self, position: int) -> Array:
         return next(iter(self.take([position])))
@@ -45,6 +45,17 @@ class Frames:
     def take(self, positions: Sequence[int] | Array) -> Self:
         """The frames at some positions, in order. Nothing is read or copied."""
         return replace(self, numbers=[self.numbers[position] for position in positions])
+
+    def kept(self, spread: Spread = map) -> Self:
+        """The same frames, in memory if they fit."""
+        numbers, reader = list(dict.fromkeys(self.numbers)), self._reader
+        if self._kept or reader.sample.nbytes * len(numbers) > _KEEP_BYTES:
+            return self
+        stack = np.empty((len(numbers), *reader.sample.shape), reader.sample.dtype)
+        length = math.ceil(len(numbers) / (available_cores() if reader.video.seeks else 1))
+        parts = (np.s_[start : start + length] for start in range(0, len(numbers), length))
+        list(spread(lambda part: reader.stack(numbers[part], stack[part]), parts))
+        return replace(self, _kept=({number: at for at, number in enumerate(numbers)}, stack))
 
     def in_runs(
         self, function: Callable[[int, Array], object], spread: Spread, *, overlap: int = 0
@@ -70,22 +81,15 @@ class Frames:
     def _stack(self, wanted: Sequence[int]) -> Array:
         if self._kept is None:
             return self._reader.stack(wanted)
-        numbers, stack = self._kept
-        return take_frames(stack, [numbers.index(number) for number in wanted])
+        places, stack = self._kept
+        return take_frames(stack, [places[number] for number in wanted])
 
 
 def load_frames(
     video: Video, numbers: range, condition: Callable[[Array], Array], first: Array, spread: Spread
 ) -> Frames:
     """The frames `numbers` of a video, each passed through `condition`, as `first` has been."""
-    reader = _Reader(video, condition, first)
-    if first.nbytes * len(numbers) > _KEEP_BYTES:
-        return Frames(numbers, reader)
-    stack = np.empty((len(numbers), *first.shape), first.dtype)
-    length = math.ceil(len(numbers) / (available_cores() if video.seeks else 1))
-    parts = (np.s_[start : start + length] for start in range(0, len(numbers), length))
-    list(spread(lambda part: reader.stack(numbers[part], stack[part]), parts))
-    return Frames(numbers, reader, (numbers, stack))
+    return Frames(numbers, _Reader(video, condition, first)).kept(spread)
 
 
 def take_frames(stack: Array, positions: Sequence[int] | Array) -> Array:
@@ -104,11 +108,16 @@ class _Reader:
     """A conditioned frame, for its shape and type."""
 
     def each(self, wanted: Sequence[int]) -> Iterator[Array]:
+        times = Counter(wanted)
         stride = math.gcd(*(number - wanted[0] for number in wanted)) or 1
-        span, times = range(wanted[0], wanted[-1] + 1, stride), Counter(wanted)
-        for number, frame in zip(span, self.video.read(span), strict=True):
-            checkpoint()
-            yield from repeat(self.condition(frame), times[number])
+        spans = [range(wanted[0], wanted[-1] + 1, stride)]
+        if self.video.seeks and len(spans[0]) > 2 * len(times):
+            spans = [range(number, number + 1) for number in times]
+        for span in spans:
+            for number, frame in zip(span, self.video.read(span), strict=True):
+                checkpoint()
+                if times[number]:
+                    yield from repeat(self.condition(frame), times[number])
 
     def stack(self, wanted: Sequence[int], out: Array | None = None) -> Array:
         if out is None:

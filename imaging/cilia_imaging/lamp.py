@@ -34,7 +34,9 @@ class Lamp:
         gain = self.gains[index]
         if gain.size > 1:
             gain = cv2.resize(gain, image.shape[::-1], interpolation=cv2.INTER_CUBIC)
-        return np.asarray(image / gain, np.float32)
+        steadied = image.astype(np.float32)
+        steadied *= 1 / gain
+        return steadied
 
     def at(self, x: float, y: float) -> Array:
         """The gain in each frame at one place, given in shares of the width and the height."""

@@ -20,7 +20,9 @@ _MIDDLE = np.array([CONTEXT_PX / 2, CONTEXT_PX / 2, 1])
 _SAMPLES, _NOISE_FRAMES = 16, 8
 _CALMER = 0.4
 """The quantile of the tissue that is taken for the whole."""
-_AT_REST_PX, _REACH_PX = 0.1, 1.0
+_AT_REST_PX = 0.1
+_REACH_PX = 1.0
+"""The tracker finds a move of this size without the frames in between."""
 
 
 @dataclass(frozen=True)
@@ -32,28 +34,54 @@ class Stabilised:
     """The share of the tissue's structure that still changes, noise aside."""
 
 
-def stabilise(context: Array, tissue: Array) -> Stabilised:
-    """From frames of CONTEXT_PX a side that already follow the whole field."""
-    some = np.unique((len(context) * np.linspace(0, 0.999, _SAMPLES) ** 1.3).astype(int))
-    frames, poses = context[_INNER], np.tile(INSET, (len(context), 1, 1))
-    noise = noise_variance(_structure(frames[-_NOISE_FRAMES:]))
-    change, energy = _change(frames[some])
+def trial_positions(count: int) -> Array:
+    """The frames that a `Trial` needs: some from all along, and the last few for their noise."""
+    return np.union1d(_sampled(count), range(count)[-_NOISE_FRAMES:])
 
-    def calmed(tracked: Array) -> tuple[Array, Array] | None:
+
+class Trial:
+    """What a few frames show of a region's tissue. Most tissue is at rest, and needs no more.
+
+    `contexts` are the frames at `trial_positions`. They are CONTEXT_PX a side, and already follow
+    the whole field.
+    """
+
+    def __init__(self, contexts: Array, count: int, tissue: Array) -> None:
+        self._some, self._tissue = _sampled(count), tissue[_INNER]
+        self._samples = contexts[np.isin(trial_positions(count), self._some)]
+        self._noise = noise_variance(_structure(contexts[-_NOISE_FRAMES:][_INNER]))
+        self._as_filmed = _change(self._samples[_INNER])
+        self._tracker = Tracker(contexts[0], tissue)
+
+    def may_move(self) -> bool:
+        """Whether tracking could help. Small moves can be tried on the samples alone."""
+        moved_px = np.abs([self._tracker.step(frame) for frame in self._samples]).max()
+        if moved_px > _REACH_PX:
+            return True
+        return moved_px > _AT_REST_PX and bool(self._calmed(_track(self._tracker, self._samples)))
+
+    def at_rest(self, frames: Array) -> Stabilised:
+        """From all frames of the clip, without their context."""
+        return Stabilised(
+            frames, np.tile(INSET, (len(frames), 1, 1)), self._unrest(*self._as_filmed)
+        )
+
+    def stabilise(self, contexts: Array) -> Stabilised:
+        """From all frames of the context."""
+        tracked = _track(self._tracker, contexts)
+        if not (calmer := self._calmed(tracked[self._some])):
+            return self.at_rest(np.ascontiguousarray(contexts[_INNER]))
+        poses = tracked @ INSET
+        return Stabilised(_resample(contexts, poses), poses, self._unrest(*calmer))
+
+    def _calmed(self, tracked: Array) -> tuple[Array, Array] | None:
         """With little tissue in view the tracker chases shadows or noise, and adds motion."""
-        tried = _change(_resample(context[some], tracked @ INSET))
-        return tried if tried[0].mean() < change.mean() - 0.1 * noise else None
+        change, energy = _change(_resample(self._samples, tracked @ INSET))
+        calmer = change.mean() < self._as_filmed[0].mean() - 0.1 * self._noise
+        return (change, energy) if calmer else None
 
-    tracker = Tracker(context[0], tissue)
-    moved_px = np.abs([tracker.step(frame) for frame in context[some]]).max()
-    # Tissue that stays within the tracker's reach can be tried on the samples alone.
-    if moved_px > _REACH_PX or (moved_px > _AT_REST_PX and calmed(_track(tracker, context[some]))):
-        tracked = _track(tracker, context)
-        if calmer := calmed(tracked[some]):
-            poses, (change, energy) = tracked @ INSET, calmer
-            frames = _resample(context, poses)
-    unrest = calmest_change(change - noise, energy, tissue[_INNER])
-    return Stabilised(np.ascontiguousarray(frames), poses, unrest)
+    def _unrest(self, change: Array, energy: Array) -> float:
+        return calmest_change(change - self._noise, energy, self._tissue)
 
 
 def calmest_change(change: Array, energy: Array, tissue: Array) -> float:
@@ -68,6 +96,10 @@ def calmest_change(change: Array, energy: Array, tissue: Array) -> float:
     shares = change / (energy[tissue] + 0.1 * energy.mean() + 1e-9)
     weights = np.minimum(energy[tissue], 2 * energy.mean())
     return max(0.0, weighted_quantile(shares, _CALMER, weights))
+
+
+def _sampled(count: int) -> Array:
+    return np.unique((count * np.linspace(0, 0.999, _SAMPLES) ** 1.3).astype(int))
 
 
 def _track(tracker: Tracker, context: Array) -> Array:

@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 
 from cilia_core.arrays import Array, bin_pixels, blur
+from cilia_core.pool import Spread
 from cilia_imaging.camera import blockiness, clipped_pixels, held_share, noise_variance
 from cilia_imaging.footage import Footage
 from cilia_imaging.lamp import Lamp, measure_lamp
@@ -42,10 +43,10 @@ class Survey:
     blockiness: float
 
 
-def survey(footage: Footage) -> Survey:
+def survey(footage: Footage, spread: Spread = map) -> Survey:
     span = min(len(footage.frames), math.ceil(_VARIANCE_SPAN_S * footage.fps))
     early = range(0, span, math.ceil(span / _VARIANCE_FRAMES))
-    some, lamp = footage.frames.take(early), measure_lamp(footage.thumbnails, footage.fps)
+    some, lamp = footage.frames.take(early).kept(), measure_lamp(footage.thumbnails, footage.fps)
     clipped = clipped_pixels(iter(some), flickering=lamp.flickers)
     poses = _follow_field(footage, lamp, clipped)
 
@@ -53,17 +54,19 @@ def survey(footage: Footage) -> Survey:
     last = list(footage.frames.take(range(len(footage.frames))[-_CONSECUTIVE_FRAMES:]))
     noise = _noise(last, lamp)
 
-    def steadied() -> Iterator[Array]:
-        return map(lamp.steadied, some, early)
-
-    key = next(steadied())
-    mean, variance = _moments(steadied())
-    change = variance
+    key = lamp.steadied(footage.key, 0)
     corners = np.array([[0, 0, 1], [*footage.shape[::-1], 1]]).T
-    if np.abs(poses[early] @ corners - corners).max() > 0.5:
-        mean, change = _moments(map(sample, steadied(), poses[early], repeat(footage.shape)))
+    moves = np.abs(poses[early] @ corners - corners).max() > 0.5
+
+    def moments(aligned: bool) -> tuple[Array, Array]:
+        frames = map(lamp.steadied, some, early)
+        return _moments(map(sample, frames, poses[early], repeat(key.shape)) if aligned else frames)
+
+    (mean, change), *as_filmed = spread(moments, [True, False] if moves else [False])
+    variance = change
+    if moves:
         # Tissue is still once aligned, and dirt or lettering is still before; cilia never are.
-        variance = np.minimum(variance, change - _resampling_error(mean))
+        variance = np.minimum(as_filmed[0][1], change - _resampling_error(mean))
         variance *= _stays_in_view(footage.shape, poses[early][-1]) & (variance > 0)
     # Wiener's rule: of the frame's departure from the mean, keep the share that is not noise.
     clean = mean + (key - mean) * np.maximum(1 - noise / (blur(change, 1.5) + 1e-9), 0)

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cilia_imaging.regions import split_mask
-from cilia_imaging.stabilise import BORDER_PX, CONTEXT_PX, stabilise
+from cilia_imaging.stabilise import BORDER_PX, CONTEXT_PX, Trial, trial_positions
 from cilia_imaging.tracking import pose, sample
 from cilia_training.simulator.tissue import texture
 
@@ -34,6 +34,9 @@ def test_stabilisation_undoes_tissue_motion_and_keeps_the_beat():
     )
 
     expected = scenes[:, BORDER_PX:-BORDER_PX, BORDER_PX:-BORDER_PX]
-    held = stabilise(filmed, tissue)
+    trial = Trial(filmed[trial_positions(60)], 60, tissue)
+    assert trial.may_move()
+    assert not Trial(scenes[trial_positions(60)], 60, tissue).may_move()
+    held = trial.stabilise(filmed)
     assert np.abs(held.frames - expected).mean() < 0.1 * np.abs(filmed - scenes).mean()
     assert held.unrest < 0.02

@@ -21,7 +21,7 @@ from cilia_core.blas import one_blas_thread
 from cilia_core.cohort.identity import open_patient
 from cilia_core.cores import available_cores
 from cilia_core.errors import InputError, ServiceError
-from cilia_core.limits import MAX_VIDEOS
+from cilia_core.limits import MAX_REGIONS, MAX_VIDEOS
 from cilia_core.model.calibration import QualityLimits
 from cilia_core.pool import Pool
 from cilia_core.video import Video
@@ -46,7 +46,8 @@ class Pipeline:
         """`in_flight` is for a remote `motion`: how many regions it gets at a time."""
         self._pool = Pool(max(1, available_cores() - 1))  # the caller takes the last core
         self._hashing, self._overlapping = Pool(available_cores()), Pool(1)
-        self._asking = Pool(in_flight) if in_flight else self._pool
+        # With more regions at work than cores, none is left to finish on its own.
+        self._asking = Pool(in_flight or min(2 * available_cores(), MAX_REGIONS) - 1)
         self._crew = Crew(segmenter, motion, self._pool.map, self._asking.map)
 
     def analyze(

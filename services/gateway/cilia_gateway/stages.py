@@ -52,7 +52,7 @@ def analyse_video(
     findings = quality.check_footage(video, footage, limits)
     if quality.sets_aside(findings):
         return _unmeasured(source, video, footage, findings, evidence=evidence)
-    seen = survey(footage)
+    seen = survey(footage, crew.on_cores)
     footage = footage.first(len(seen.poses))
     findings += quality.check_lamp(seen, limits)
 

@@ -132,8 +132,7 @@ class _Layout:
         if self.bayer:
             # Every 2×2 window holds one red, one blue and two greens, so the size can stay.
             image = cv2.blur(image, (2, 2), anchor=(0, 0))
-        image = image[:: -1 if self.flip_rows else 1, :: -1 if self.flip_columns else 1]
-        return np.array(image, order="C")
+        return image[:: -1 if self.flip_rows else 1, :: -1 if self.flip_columns else 1]
 
 
 def _layout(bitmap_header: Array, compression: int, setup: dict[str, Any]) -> _Layout:

@@ -10,7 +10,7 @@ from cilia_core.errors import InputError
 def to_grey(pixels: Array) -> Array:
     """(height, width) of uint8, uint16 or float32, from grey or RGB of any numeric type."""
     kept = pixels.dtype.kind == "u" and pixels.itemsize <= 2
-    pixels = np.ascontiguousarray(pixels, f"u{pixels.itemsize}" if kept else np.float32)
+    pixels = np.asarray(pixels, f"u{pixels.itemsize}" if kept else np.float32)
     if not kept and not np.isfinite(pixels).all():
         raise InputError("some of its pixels are not finite numbers. Export it again.")
     if pixels.ndim == 2:
