@@ -8,6 +8,8 @@ from contextvars import copy_context
 from functools import cache
 from typing import Protocol, TypeVar
 
+from cilia_core.workload import workload
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -61,6 +63,15 @@ class Pool:
             if not helper.cancel():
                 helper.result()
         return [results.pop(index) for index in range(len(results))]
+
+    def map_on_idle_cores(
+        self, function: Callable[[Item], Result], items: Iterable[Item]
+    ) -> list[Result]:
+        """As `map`, but the caller works alone for as long as other tasks fill the cores."""
+        waiting, results = deque(items), []
+        while waiting and workload().fills_the_cores:
+            results.append(function(waiting.popleft()))
+        return results + self.map(function, (waiting.popleft() for _ in range(len(waiting))))
 
     def close(self) -> None:
         self._threads.shutdown(cancel_futures=True)

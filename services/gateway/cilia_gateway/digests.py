@@ -2,9 +2,11 @@
 
 import zlib
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from cilia_core.pool import Pool
 from cilia_core.video.sources import Source
+from cilia_core.workload import workload
 
 
 class Digests:
@@ -19,7 +21,7 @@ class Digests:
         """Start on the next `count` videos."""
         for source in self._sources[len(self._digests) :][:count]:
             self._outlines.append(_outline(source))
-            self._digests.append(self._pool.begin(source.sha256))
+            self._digests.append(self._pool.begin(partial(_sha256, source)))
 
     def of(self, index: int) -> str:
         return self._digests[index]()
@@ -28,6 +30,11 @@ class Digests:
         """The first video of which this one is a copy, if any."""
         alike = (at for at in range(index) if self._outlines[at] == self._outlines[index])
         return next((at for at in alike if self.of(at) == self.of(index)), None)
+
+
+def _sha256(source: Source) -> str:
+    with workload().task():
+        return source.sha256()
 
 
 def _outline(source: Source) -> object:

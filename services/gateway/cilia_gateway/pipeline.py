@@ -17,7 +17,6 @@ from cilia.v1.gateway_pb2 import (
 )
 from cilia.v1.report_pb2 import Conditions, Provenance, Report, Worker
 from cilia_core import __version__
-from cilia_core.blas import one_blas_thread
 from cilia_core.cohort.identity import open_patient
 from cilia_core.cores import available_cores
 from cilia_core.errors import InputError, ServiceError
@@ -27,6 +26,7 @@ from cilia_core.pool import Pool
 from cilia_core.video import Video
 from cilia_core.video.sources import Source
 from cilia_core.vocabulary import Sample
+from cilia_core.workload import workload
 from cilia_gateway.analysis import VideoAnalysis
 from cilia_gateway.digests import Digests
 from cilia_gateway.field import measure_source
@@ -44,11 +44,13 @@ class Pipeline:
         self, segmenter: Segmenter, motion: MotionAnalyzer, *, in_flight: int | None = None
     ) -> None:
         """`in_flight` is for a remote `motion`: how many regions it gets at a time."""
-        self._pool = Pool(max(1, available_cores() - 1))  # the caller takes the last core
-        self._hashing, self._overlapping = Pool(available_cores()), Pool(1)
+        cores = available_cores()
+        self._pool = Pool(max(1, cores - 1))  # the caller takes the last core
+        self._hashing, self._overlapping = Pool(cores), Pool(1)
         # With more regions at work than cores, none is left to finish on its own.
-        self._asking = Pool(in_flight or min(2 * available_cores(), MAX_REGIONS) - 1)
-        self._crew = Crew(segmenter, motion, self._pool.map, self._asking.map)
+        self._asking = Pool(in_flight or min(2 * cores, MAX_REGIONS) - 1)
+        on_motion = self._asking.map if in_flight else self._asking.map_on_idle_cores
+        self._crew = Crew(segmenter, motion, self._pool.map_on_idle_cores, on_motion)
 
     def analyze(
         self, sources: Sequence[Source], options: AnalyzeOptions
@@ -108,7 +110,7 @@ class Pipeline:
     def measure_fields(self, sources: Sequence[Source]) -> Generator[MeasureFieldResponse]:
         """The whole field of each video in turn."""
         for source in sources:
-            with one_blas_thread().held():
+            with workload().task():
                 video, found = measure_source(source, self._crew.motion, self._pool.map)
             provenance = _provenance(found.workers)
             yield MeasureFieldResponse(video=video, maps=found.maps, provenance=provenance)
@@ -172,7 +174,7 @@ def _timed(
         yield Progress(video=at.video, videos=at.videos, stage=stage)
         started = time.perf_counter()
         try:
-            with one_blas_thread().held():
+            with workload().task():
                 following = next(stages)
         except StopIteration as end:
             yield replace(end.value, timings_s=timings_s | {stage: time.perf_counter() - started})

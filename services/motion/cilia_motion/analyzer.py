@@ -4,11 +4,11 @@ import numpy as np
 
 from cilia.v1.field_pb2 import FieldTileResult
 from cilia.v1.report_pb2 import Measures, Region, Worker
-from cilia_core.blas import one_blas_thread
 from cilia_core.model.bundle import Bundle
 from cilia_core.model.calibration import Calibration, LabelRule
 from cilia_core.model.runtime import CPU, load_graph
 from cilia_core.vocabulary import Device, Preset
+from cilia_core.workload import workload
 from cilia_imaging.clips import CLIP_SIZE_PX, Clip, ClipResult
 from cilia_imaging.field.tiles import Tile
 from cilia_imaging.spectra import spread_hz
@@ -29,11 +29,10 @@ class LocalMotionAnalyzer:
         self._front_end = graph if graph.provider == CPU else SharedFlow(graph)
         self._classifiers, self._calibration = Classifiers(bundle), bundle.calibration
         self._spectra = load_spectra_graph(device)
-        self._blas = one_blas_thread()
         self._worker = Worker(bundle=bundle.info, device=self._front_end.provider)
 
     def analyze(self, clip: Clip) -> tuple[ClipResult, Worker]:
-        with self._blas.held():
+        with workload().task():
             description = describe(clip, self._front_end, self._classifiers.preset)
             scores = self._classifiers(description.features) if description.features else None
         preset, rule = self._classifiers.preset, self._calibration.label
@@ -41,7 +40,7 @@ class LocalMotionAnalyzer:
 
     def analyze_field(self, tile: Tile) -> tuple[FieldTileResult, Worker]:
         worker = Worker(bundle=self._worker.bundle, device=self._spectra.provider)
-        with self._blas.held():
+        with workload().task():
             return measure_tile(self._spectra, tile), worker
 
     def describe(self) -> tuple[Calibration, Worker]:

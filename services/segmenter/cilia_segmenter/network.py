@@ -1,13 +1,14 @@
 """The segmenter's network, in the form that suits its device."""
 
 from collections.abc import Callable
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 
 from cilia_core.arrays import Array
 from cilia_core.model.bundle import Bundle
 from cilia_core.model.gpus import CUDA
 from cilia_core.model.runtime import CPU, Graph, cpu_graph, gpu_graph, load_graph
 from cilia_core.vocabulary import Device
+from cilia_core.workload import workload
 from cilia_segmenter.tiles import Network
 
 QUANTISED = "segmenter.int8.onnx"
@@ -23,7 +24,20 @@ def load_network(bundle: Bundle, device: Device) -> tuple[Network, str]:
             return one_per_shape(partial(load_graph, bundle, "segmenter", Device.CUDA)), CUDA
         return graph, graph.provider
     name = QUANTISED if QUANTISED in bundle.segmenter.files else "segmenter.onnx"
-    return cpu_graph(bundle.read(name)), CPU
+    return on_idle_cores(bundle.read(name)), CPU
+
+
+def on_idle_cores(model: bytes) -> Network:
+    """Runs on all cores, or on one while other tasks fill them. The result is the same.
+
+    ONNX Runtime's threads spin while they wait for each other, so they must not share a core.
+    """
+    spread, alone = cpu_graph(model), cache(partial(cpu_graph, model, threads=1))
+
+    def network(*, planes: Array) -> dict[str, Array]:
+        return (alone() if workload().fills_the_cores else spread)(planes=planes)
+
+    return network
 
 
 def one_per_shape(load: Callable[[], Graph]) -> Network:

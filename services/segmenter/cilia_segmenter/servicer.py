@@ -9,6 +9,7 @@ from cilia_core.errors import InputError
 from cilia_core.rpc.admission import Queue
 from cilia_core.rpc.wire import pack, unpack
 from cilia_core.video import check_size
+from cilia_core.workload import workload
 from cilia_imaging.stills import Still
 from cilia_segmenter.segmenter import LocalSegmenter
 
@@ -23,7 +24,8 @@ class SegmenterServicer(SegmenterServiceServicer):
             if still.image.shape != still.motion.shape or not np.isfinite(still.image).all():
                 raise InputError("The image must be finite, and of the size of its motion map.")
             check_size(request.image.width, request.image.height, 1)
-            found, worker = self._segmenter.segment(still)
+            with workload().task():
+                found, worker = self._segmenter.segment(still)
         response = SegmentResponse(mask=pack(found.mask), worker=worker)
         if found.length:
             response.cilium_length_px = found.length.px

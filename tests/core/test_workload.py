@@ -1,19 +1,21 @@
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from cilia_core.blas import OneBlasThread
+from cilia_core.workload import Workload
 
 
 def threads():
     return {found["num_threads"] for found in threadpool_info() if found["user_api"] == "blas"}
 
 
-def test_the_limit_lasts_until_the_last_holder_is_done_and_no_longer():
+def test_blas_is_limited_until_the_last_task_ends_and_no_longer():
     with threadpool_limits(2, "blas"):
-        before, blas = threads(), OneBlasThread()
-        first, second = blas.held(), blas.held()
+        before, workload = threads(), Workload(cores=2)
+        first, second = workload.task(), workload.task()
         first.__enter__()
         second.__enter__()
+        assert workload.fills_the_cores
         first.__exit__(None, None, None)
+        assert not workload.fills_the_cores
         assert threads() == {1}
         second.__exit__(None, None, None)
         assert threads() == before != {1}
