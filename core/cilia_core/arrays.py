@@ -60,10 +60,13 @@ def bin_pixels(images: Array, factor: int) -> Array:
     height, width = images.shape[-2] // down, images.shape[-1] // across
     whole = np.ascontiguousarray(images[..., : height * down, : width * across])
     lines = (whole.view(np.uint8) if whole.dtype == bool else whole).reshape(-1, width * across)
-    rows = lines[::down].astype(np.float32)
-    for offset in range(1, down):
-        cv2.accumulate(lines[offset::down], rows)
-    means = rows.reshape(-1, across) @ np.full(across, 1 / (down * across), np.float32)
+    if factor <= 2:  # OpenCV is fast only at halving
+        means = resize(lines.astype(np.float32), len(lines) // down, width)
+    else:
+        rows = lines[::down].astype(np.float32)
+        for offset in range(1, down):
+            cv2.accumulate(lines[offset::down], rows)
+        means = rows.reshape(-1, across) @ np.full(across, 1 / (down * across), np.float32)
     return np.asarray(means.reshape(*images.shape[:-2], height, width))
 
 

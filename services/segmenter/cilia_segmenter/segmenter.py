@@ -28,7 +28,7 @@ _STEP = 2 ** (1 / 4)
 _LOOK_STEPS = 0, -3, 1, 2
 """The final looks, in steps from the scale that suits the cilia, the most useful first."""
 _BUDGET_PIXELS = 1_000_000
-"""The final looks stop short of this many pixels in all, which take one core about a second."""
+"""The final looks stop short of this many pixels in all, which take one core 0.6 s."""
 _SCALES = 1 / 16, 2.5
 _WIDTH_PER_LENGTH = 1.4
 """Of the mask of a network that does not measure the length."""
@@ -68,9 +68,9 @@ def find_cilia(graph: Network, still: Still, parameters: SegmenterParameters) ->
 
     look_at = cache(partial(look, graph, planes))  # the survey's last look is often the first here
     scale = _suited_scale(look_at, planes, parameters)
-    scales = np.array([_on_step(scale * _STEP**steps) for steps in _LOOK_STEPS])
-    count = max(1, int((np.cumsum(still.image.size * scales**2) <= _BUDGET_PIXELS).sum()))
-    looks = [look_at(float(scales[turns]), turns) for turns in range(count)]
+    looks = [
+        look_at(each, turns) for turns, each in enumerate(_final_scales(still.image.size, scale))
+    ]
 
     probability = vote(looks, planes[1], threshold)
     mask = resize(probability, *shape) > threshold
@@ -95,9 +95,18 @@ def _suited_scale(
         length_px = _rough_length_px(look_at(scale, 0), planes[1], parameters.threshold)
         wanted = _SUITED_PX / length_px if length_px else parameters.scale
         before, scale = scale, _on_step(min(max(wanted, _SCALES[0]), largest))
-        if abs(math.log(scale / before, _STEP)) < 1.5 or pixels * scale**2 > _BUDGET_PIXELS:
+        if abs(math.log(scale / before, _STEP)) < 1.5:
+            # Where the budget is for one look alone, the one just taken is near enough.
+            return before if len(_final_scales(pixels, scale)) == 1 else scale
+        if pixels * scale**2 > _BUDGET_PIXELS:
             break
     return scale
+
+
+def _final_scales(pixels: int, suited: float) -> list[float]:
+    scales = [_on_step(suited * _STEP**steps) for steps in _LOOK_STEPS]
+    affordable = np.cumsum(pixels * np.square(scales)) <= _BUDGET_PIXELS
+    return scales[: max(1, affordable.sum())]
 
 
 def _on_step(scale: float) -> float:

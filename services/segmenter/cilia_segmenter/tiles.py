@@ -10,7 +10,7 @@ from cilia_core.rpc.calls import checkpoint
 
 STRIDE = 16
 """The coarsest step of the networks. Tiles that start on it see the same grid as a whole image."""
-TILE, MARGIN = 512, 128
+TILE, MARGIN = 768, 128
 """With a margin of 112 or less, seams show in empty, noisy fields."""
 
 Network = Callable[..., dict[str, Array]]
