@@ -1,7 +1,6 @@
 """The array type, and the image arithmetic that several packages need."""
 
 import math
-from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import cv2
@@ -29,19 +28,15 @@ def blur(image: Array, sigma_px: float) -> Array:
 
 
 def blur_each(images: Array, sigma_px: float) -> Array:
-    """`blur` of each image of a stack."""
-    return filter_each(images, lambda image: blur(image, sigma_px), math.ceil(4 * sigma_px))
+    """`blur` of each image of a stack.
 
-
-def filter_each(images: Array, apply: Callable[[Array], Array], reach_px: int) -> Array:
-    """A filter that looks no further than `reach_px`, applied to each image of a stack.
-
-    The images are mirrored at their edges and joined into one, since many short calls would
-    contend for the GIL.
+    They are mirrored at their edges and joined into one, since many short calls would contend for
+    the GIL.
     """
-    padded = images.take(np.pad(np.arange(images.shape[1]), reach_px, "reflect"), axis=1)
-    tall = apply(padded.reshape(-1, padded.shape[2]))
-    return tall.reshape(padded.shape)[:, reach_px:-reach_px]
+    reach = math.ceil(4 * sigma_px)
+    padded = images.take(np.pad(np.arange(images.shape[1]), reach, "reflect"), axis=1)
+    tall = blur(padded.reshape(-1, padded.shape[2]), sigma_px)
+    return tall.reshape(padded.shape)[:, reach:-reach]
 
 
 def stretch(image: Array) -> Array:

@@ -77,4 +77,4 @@ def _bands(light: Array, axis: int) -> tuple[float, Array]:
 def _median(values: Array, axis: int) -> Array:
     """Sorting short rows is several times faster than np.median."""
     ordered, count = np.sort(np.moveaxis(values, axis, -1)), values.shape[axis]
-    return np.asarray(ordered[..., (count - 1) // 2] + ordered[..., count // 2]) / 2
+    return np.asarray((ordered[..., (count - 1) // 2] + ordered[..., count // 2]) / 2)

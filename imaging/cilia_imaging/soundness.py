@@ -7,7 +7,7 @@ chosen, and an ill patient would look better than they are.
 import cv2
 import numpy as np
 
-from cilia_core.arrays import Array, filter_each
+from cilia_core.arrays import Array
 
 _SOFT = 0.75
 """A frame with less than this share of the usual detail is out of focus. The beat itself and a
@@ -109,10 +109,14 @@ def best_start(traits: Array, width: int) -> int:
 
 
 def _details(thumbnails: Array) -> Array:
-    def detail(image: Array) -> Array:
-        return cv2.Laplacian(cv2.sepFilter2D(image, -1, _PAIR, _PAIR), cv2.CV_32F)
+    """Without the rows that the first and the last reach, where cameras write their clocks.
 
-    return filter_each(thumbnails, detail, reach_px=2)
+    The thumbnails can then be filtered as one tall image.
+    """
+    _, height, width = thumbnails.shape
+    tall = cv2.sepFilter2D(thumbnails.reshape(-1, width), -1, _PAIR, _PAIR)
+    edge = min(3, (height - 1) // 2)
+    return cv2.Laplacian(tall, cv2.CV_32F).reshape(thumbnails.shape)[:, edge : height - edge]
 
 
 def _runs(flags: Array) -> list[Array]:

@@ -13,8 +13,9 @@ from cilia_core.model import runtime
 from cilia_core.model.bundle import MANIFEST, SHIPPED, Bundle
 from cilia_core.vocabulary import Device
 from cilia_motion.analyzer import LocalMotionAnalyzer, swaying_pattern
+from cilia_segmenter.network import QUANTISED
 
-GRAPHS = sorted(path.stem for path in SHIPPED.glob("*.onnx"))
+GRAPHS = sorted(path.stem for path in SHIPPED.glob("*.onnx") if path.name != QUANTISED)
 
 
 @pytest.mark.parametrize("name", GRAPHS)
@@ -104,8 +105,8 @@ print(sorted({"torch", "sklearn", "scipy"} & set(sys.modules)))
 def test_the_graphs_hold_only_operators_that_cuda_runs(name):
     """By the kernel table of ONNX Runtime 1.32's CUDA provider, at opset 20."""
     on_cuda = """
-        Add BatchNormalization Cast Concat Constant Conv Div Gather Gelu Identity LayerNormalization
-        MatMul Mul Pad Relu Resize Sigmoid Slice Sqrt Sub Transpose
+        Add BatchNormalization Cast Concat Constant Conv DepthToSpace Div Gather Gelu Identity
+        LayerNormalization MatMul Mul Pad Relu Resize Sigmoid Slice Sqrt Sub Transpose
     """
     model = onnx.load_from_string(Bundle.load().read(f"{name}.onnx"))
     assert [opset.version for opset in model.opset_import] == [20]

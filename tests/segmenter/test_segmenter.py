@@ -1,18 +1,23 @@
+from contextlib import ExitStack
+
 import cv2
 import edits
 import numpy as np
 import pytest
 
 from cilia_core.arrays import resize, stretch
+from cilia_core.cores import available_cores
 from cilia_core.model.bundle import Bundle
 from cilia_core.model.runtime import load_graph
 from cilia_core.video import Video
 from cilia_core.video.sources import Source
 from cilia_core.vocabulary import Device
+from cilia_core.workload import workload
 from cilia_imaging.footage import read_footage
 from cilia_imaging.stills import Still, fringe_width_px, motion_map
 from cilia_imaging.survey import survey
 from cilia_segmenter.looks import Look
+from cilia_segmenter.network import QUANTISED, one_per_shape
 from cilia_segmenter.segmenter import LocalSegmenter, SegmenterParameters, find_cilia
 from cilia_segmenter.tiles import run_tiled
 from cilia_segmenter.vote import vote
@@ -176,3 +181,45 @@ def test_the_width_of_a_band_is_measured_at_any_angle():
     for angle in 0, 0.4, 0.8:
         band = np.abs(x * np.cos(angle) + y * np.sin(angle)) < 15
         assert fringe_width_px(band) == pytest.approx(30, abs=2)
+
+
+@pytest.fixture(scope="module")
+def still(healthy):
+    return Still(healthy.frames[0], motion_map(healthy.frames.var(axis=0)))
+
+
+def test_eight_bits_give_the_mask_and_length_of_the_float_weights(still):
+    bundle = Bundle.load()
+    assert QUANTISED in bundle.segmenter.files
+    parameters = SegmenterParameters(**bundle.segmenter.parameters)
+    exact = find_cilia(load_graph(bundle, "segmenter", Device.CPU), still, parameters)
+    found, _ = LocalSegmenter(bundle, Device.CPU).segment(still)
+    assert edits.iou(found.mask, exact.mask) > 0.98
+    assert found.length.px == pytest.approx(exact.length.px, rel=0.01)
+
+
+def test_a_busy_machine_finds_the_very_same_cilia(still):
+    segmenter = LocalSegmenter(Bundle.load(), Device.CPU)
+    idle, _ = segmenter.segment(still)
+    with ExitStack() as others:
+        for _ in range(available_cores()):
+            others.enter_context(workload().task())
+        busy, _ = segmenter.segment(still)
+    assert np.array_equal(busy.mask, idle.mask)
+    assert busy.length == idle.length
+
+
+def test_no_look_is_taken_twice_and_each_graph_sees_one_shape(still):
+    graph, inputs = load_graph(Bundle.load(), "segmenter", Device.CPU), []
+
+    def load():
+        inputs.append(own := [])
+        return lambda planes: own.append(planes) or graph(planes=planes)
+
+    network, parameters = one_per_shape(load), SegmenterParameters(0.9, 0.4, multiscale=True)
+    find_cilia(network, still, parameters)
+    seen, graphs = [planes.tobytes() for own in inputs for planes in own], len(inputs)
+    assert len(set(seen)) == len(seen) >= 4
+    find_cilia(network, still, parameters)
+    assert len(inputs) == graphs
+    assert all(len({planes.shape for planes in own}) == 1 for own in inputs)

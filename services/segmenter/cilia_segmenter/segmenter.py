@@ -86,7 +86,7 @@ def _suited_scale(
     """Look, rescale so that the cilia found are of the suited length, and look again.
 
     The search starts small, since that is cheap. If it finds no cilia, they may be too fine to see
-    there, so it goes on at the bundle's own scale.
+    there, so it goes on at the bundle's own scale. So it does on a carpet, which shows no length.
     """
     pixels = planes[0].size
     largest = min(_SCALES[1], max(1, math.sqrt(_BUDGET_PIXELS / pixels)))
@@ -115,8 +115,8 @@ def _on_step(scale: float) -> float:
 
 def _rough_length_px(seen: Look, motion: Array, threshold: float) -> float | None:
     found = vote([seen], motion, threshold) > threshold
+    if not 0 < found.mean() < _CARPET:
+        return None
     if length := pooled_length([seen], seen.cilia * found):
         return length.px
-    if 0 < found.mean() < _CARPET:
-        return fringe_width_px(found) / _WIDTH_PER_LENGTH / seen.scale
-    return None
+    return fringe_width_px(found) / _WIDTH_PER_LENGTH / seen.scale
