@@ -92,7 +92,7 @@ def test_immotile_cilia_stay_immotile_under_any_plausible_pixel_size(client):
     ("clip", "rungs"),
     [
         ("small-edge.cine", ["dark-start", "noise", "ripple", "frozen-drift", "frozen-mjpeg"]),
-        ("dyskinetic-b.mov", ["soft-start", "noise", "faint", "frozen-ripple"]),
+        ("dyskinetic-b.mov", ["soft-start", "noise", "faint", "frozen-drift", "frozen-ripple"]),
     ],
 )
 def test_some_rungs_of_the_ladder(data, clip, rungs):

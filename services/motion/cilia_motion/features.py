@@ -24,7 +24,7 @@ from cilia_motion.histograms import (
 from cilia_motion.pruning import prune
 from cilia_motion.rhythm import Rhythm, find_rhythm
 from cilia_motion.stroke import Stroke, measure_stroke, renewal
-from cilia_motion.traits import clarity, line_turn, shake, tissue_travel
+from cilia_motion.traits import clarity, drift_error, line_turn, shake, tissue_travel
 
 FEATURES_VERSION = 1
 """Rises whenever a feature changes its meaning, since a classifier fits only its own features."""
@@ -112,7 +112,8 @@ def _beat(
     flow = compute_flow(front_end, evened, clip.fps / group)
     stroke = measure_stroke(flow, moving, cbf_hz, renewal(evened, moving), clip.mask)
     travel, in_time = tissue_travel(flow, clip, activity, cbf_hz)
-    if np.percentile(stroke.excursions, 90) < _LEAST_STROKE + max(travel, shake(clip, cbf_hz)):
+    without_beat = _LEAST_STROKE + max(travel, shake(clip, cbf_hz), drift_error(clip, cbf_hz))
+    if np.percentile(stroke.excursions, 90) < without_beat:
         return None
     traits = clarity(clean, activity, moving)
     traits.frames_per_beat, traits.tissue_travel = clip.fps / cbf_hz, travel

@@ -20,6 +20,9 @@ _TURN_FRAMES_PER_BEAT, _TURN_FRAMES = 10, 64
 _CLEARANCE_PX = 0.3 * CILIUM_LENGTH_PX
 """Nearer to the cilia, the flow's window takes their motion for the tissue's."""
 _MIN_TISSUE_PX = CILIUM_LENGTH_PX**2 // 2
+_JITTER_PER_DRIFT = 0.15
+"""Fine lines jitter as they drift from one pixel to the next, and no stabilising undoes that. In
+frozen real clips it reached this share of the distance drifted."""
 
 
 def clarity(clean: Array, activity: Activity, cilia: Array) -> ClipTraits:
@@ -82,3 +85,11 @@ def shake(clip: Clip, cbf_hz: float) -> float:
         return 0.0
     sd_px = np.linalg.norm(at_beat(detrend(clip.path), clip.fps / cbf_hz))
     return float(2 * math.sqrt(2) * sd_px / CILIUM_LENGTH_PX)
+
+
+def drift_error(clip: Clip, cbf_hz: float) -> float:
+    """How far still cilia can seem to travel in a beat as the field drifts, in cilium lengths."""
+    if clip.path is None:
+        return 0.0
+    px_per_frame = np.linalg.norm(clip.path[-1] - clip.path[0]) / (len(clip.path) - 1)
+    return float(_JITTER_PER_DRIFT * px_per_frame * clip.fps / cbf_hz / CILIUM_LENGTH_PX)
