@@ -5,16 +5,18 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cache
 
+import cv2
 from threadpoolctl import ThreadpoolController
 
 from cilia_core.cores import available_cores
 
 
 class Workload:
-    """While any task is at work, NumPy's matrix products stay on the calling thread.
+    """While any task is at work, BLAS and OpenCV stay on the thread that calls them.
 
-    BLAS rounds differently with each number of threads, so a result would otherwise depend on the
-    machine. Its limit is the whole process's, and is put back when the last task ends.
+    Their own threads would contend with the tasks. BLAS also rounds differently with each number
+    of threads, so a result would depend on the machine. These limits are the whole process's, and
+    are put back when the last task ends.
     """
 
     def __init__(self, cores: int) -> None:
@@ -31,6 +33,8 @@ class Workload:
         with self._lock:
             if not self._tasks:
                 self._limit.enter_context(self._libraries.limit(limits=1, user_api="blas"))
+                self._limit.callback(cv2.setNumThreads, cv2.getNumThreads())
+                cv2.setNumThreads(1)
             self._tasks += 1
         try:
             yield
