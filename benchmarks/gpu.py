@@ -3,9 +3,10 @@
     python benchmarks/gpu.py [VIDEO] [--fps N] [--models DIR]
 
 Without a video it simulates one, and from a checkout it needs no installation. It tries every
-runtime that is there: ONNX Runtime's CUDA provider, which Cilia serves with; its WebGPU plug-in,
-which runs the same files through Vulkan; and PyTorch, on the modules that the graphs were exported
-from. The exit status is 1 if no runtime finds a GPU, or if one disagrees with the CPU.
+runtime that is there: ONNX Runtime's CUDA provider and its WebGPU plug-in, which Cilia serves with,
+and PyTorch, on the modules that the graphs were exported from. Then it runs the whole pipeline on
+each of the first two. The exit status is 1 if no runtime finds a GPU, or if one disagrees with the
+CPU.
 """
 
 import argparse
@@ -14,6 +15,8 @@ import sys
 import tempfile
 import tomllib
 from collections.abc import Callable, Iterator
+from contextlib import closing
+from functools import partial
 from pathlib import Path
 from unittest.mock import patch
 
@@ -24,6 +27,7 @@ sys.path[:0] = [str((ROOT / package).parent) for package in WHEEL["wheel"]["pack
 from measuring import median_s
 
 from cilia.v1.gateway_pb2 import AnalyzeOptions
+from cilia.v1.report_pb2 import Report
 from cilia_core.arrays import Array
 from cilia_core.cores import available_cores
 from cilia_core.errors import ModelError
@@ -36,11 +40,15 @@ from cilia_host.embedded import embedded_pipeline
 from cilia_imaging.clips import CLIP_SIZE_PX
 from cilia_motion.flow import FIELDS
 from cilia_motion.sharing import joined
+from cilia_segmenter.network import load_network
 from cilia_training.simulator.cine import write_cine
 from cilia_training.simulator.recording import Setup, simulate
 
 Run = Callable[..., dict[str, Array]]
 Loader = Callable[[Bundle, str], Run]
+
+SAME_HZ = 0.1
+"""The CPU runs the segmenter in 8 bits, so its regions are not quite those of a GPU."""
 
 
 def workloads(bundle: Bundle, source: Source) -> dict[str, list[dict[str, Array]]]:
@@ -55,29 +63,10 @@ def workloads(bundle: Bundle, source: Source) -> dict[str, list[dict[str, Array]
     }
 
 
-def cuda(bundle: Bundle, name: str) -> Run:
-    return runtime.load_graph(bundle, name, Device.CUDA)
-
-
-def webgpu(bundle: Bundle, name: str) -> Run:
-    if not importlib.util.find_spec("onnxruntime_ep_webgpu"):
-        raise ModelError("onnxruntime-ep-webgpu is not installed")
-    ort = runtime.onnx_runtime()
-    import onnxruntime_ep_webgpu as plugin
-
-    def devices() -> list[object]:
-        return [device for device in ort.get_ep_devices() if device.ep_name == plugin.get_ep_name()]
-
-    if not devices():
-        ort.register_execution_provider_library("webgpu", plugin.get_library_path())
-    if not devices():
-        raise ModelError("the plug-in finds no GPU")
-    options = runtime.session_options()
-    options.add_provider_for_devices(devices()[:1], {})
-    session = ort.InferenceSession(bundle.read(f"{name}.onnx"), options, enable_fallback=False)
-    if session.get_providers()[0] != plugin.get_ep_name():
-        raise ModelError("the plug-in did not take the graph")
-    return runtime.Graph(session)
+def served(device: Device, bundle: Bundle, name: str) -> Run:
+    if name == "segmenter":
+        return load_network(bundle, device)[0]
+    return runtime.load_graph(bundle, name, device)
 
 
 def pytorch(bundle: Bundle, name: str) -> Run:
@@ -112,7 +101,11 @@ def median_ms(run: Run, calls: list[dict[str, Array]]) -> float:
 
 def compare_graphs(bundle: Bundle, source: Source) -> Iterator[bool]:
     """Yields whether each runtime that can run a graph agrees with the CPU on it."""
-    runtimes: dict[str, Loader] = {"ORT CUDA": cuda, "ORT WebGPU": webgpu, "PyTorch CUDA": pytorch}
+    runtimes: dict[str, Loader] = {
+        "ORT CUDA": partial(served, Device.CUDA),
+        "ORT WebGPU": partial(served, Device.WEBGPU),
+        "PyTorch CUDA": pytorch,
+    }
     print(f"{'graph':16}{'runtime':14}{'CPU ms':>8}{'GPU ms':>8}{'ratio':>7}{'error':>9}")
     for name, calls in workloads(bundle, source).items():
         outputs = FIELDS if name == "flow" else ()
@@ -132,17 +125,31 @@ def compare_graphs(bundle: Bundle, source: Source) -> Iterator[bool]:
             yield agrees
 
 
-def compare_reports(models: Path | None, source: Source) -> Iterator[bool]:
-    results = []
-    for device in Device.CPU, Device.CUDA:
+def analysed(bundle: Bundle, source: Source, device: Device) -> Report:
+    """The whole pipeline's Report, which is printed with its time."""
+    with closing(embedded_pipeline(bundle.folder, device)) as pipeline:
+        reports = []
+
+        def analyse() -> None:
+            *_, last = pipeline.analyze([source], AnalyzeOptions())
+            reports.append(last.report)
+
+        seconds = median_s(analyse)
+    report: Report = reports[-1]
+    print(f"Report on {device}: {report.verdict}, {report.cbf_hz:.2f} Hz, in {seconds:.2f} s")
+    return report
+
+
+def compare_reports(bundle: Bundle, source: Source) -> Iterator[bool]:
+    """Yields whether each device that can serve gives the CPU's verdict and frequency."""
+    expected = analysed(bundle, source, Device.CPU)
+    for device in Device.CUDA, Device.WEBGPU:
         try:
-            *_, last = embedded_pipeline(models, device).analyze([source], AnalyzeOptions())
+            report = analysed(bundle, source, device)
         except ModelError as reason:
             print(f"Report on {device}: not run: {reason}")
-            return
-        results.append(f"{last.report.verdict}, {last.report.cbf_hz:.2f} Hz")
-        print(f"Report on {device}: {results[-1]}")
-    yield results[0] == results[1]
+            continue
+        yield report.verdict == expected.verdict and abs(report.cbf_hz - expected.cbf_hz) < SAME_HZ
 
 
 def main() -> int:
@@ -162,7 +169,7 @@ def main() -> int:
         (source,) = collect([path], fps=given.fps)
         agreed = [
             *compare_graphs(bundle, source),
-            *compare_reports(given.models, source),
+            *compare_reports(bundle, source),
         ]
     return 0 if agreed and all(agreed) else 1
 

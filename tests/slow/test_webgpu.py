@@ -49,7 +49,7 @@ def test_real_clips_get_the_verdicts_of_the_cpu(served, client, data):
         print(clip[0].name, expected.verdict, report.verdict, expected.cbf_hz, report.cbf_hz)
         assert list(report.provenance.devices) == [WEBGPU]
         assert report.verdict == expected.verdict
-        assert report.cbf_hz == pytest.approx(expected.cbf_hz, abs=0.2)
+        assert report.cbf_hz == pytest.approx(expected.cbf_hz, abs=0.1)
 
 
 def test_a_real_field_is_measured_as_on_the_cpu(served, client, data):
