@@ -12,8 +12,7 @@ from pathlib import Path
 import inputs
 import numpy as np
 from measuring import client_command, median_s, peak_mb, run
-from napari_cilia_assistant._analysis import compute_cbf_heatmap
-from speed import DATA
+from speed import DATA, peer_s
 
 from cilia_client import Client
 from cilia_core.cores import available_cores
@@ -24,18 +23,16 @@ _LONG_SIDE_PX, _LONG_FPS = 1024, 200
 
 
 def beside_the_peer(sample: inputs.Sample) -> None:
-    peer_s = median_s(
-        lambda: compute_cbf_heatmap(sample.frames, sample.fps, min_hz=3, max_hz=25, tile_size=8)
-    )
+    theirs_s = peer_s(sample)
     cold = client_command("field", sample.path)
     with Client(device="cpu") as client:
         rows = {
-            "napari-cilia-assistant, 8-pixel map from memory": peer_s,
+            "napari-cilia-assistant, 8-pixel map from memory": theirs_s,
             "field, from the .cine, models loaded": median_s(lambda: client.field(sample.path)),
             "field, cold command": median_s(lambda: run(cold)),
         }
     for name, seconds in rows.items():
-        print(f"{name:52}{seconds:7.3f} s{seconds / peer_s:8.3f}× the peer", flush=True)
+        print(f"{name:52}{seconds:7.3f} s{seconds / theirs_s:8.3f}× the peer", flush=True)
 
 
 def long_recording(folder: Path, frames: int) -> None:

@@ -4,6 +4,7 @@ Run it as `make bench`, with any of these options in ARGS.
 """
 
 import argparse
+import csv
 import os
 import shutil
 import statistics
@@ -11,6 +12,7 @@ import tempfile
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -32,12 +34,17 @@ DATA = Path(os.environ.get("CILIA_DATA", Path(__file__).parents[2] / "shared" / 
 VIDEOS_PER_PATIENT = 6
 
 
+def peer_s(sample: inputs.Sample) -> float:
+    """The fastest peer's time for a frequency map alone, from frames in memory."""
+    return median_s(
+        lambda: compute_cbf_heatmap(sample.frames, sample.fps, min_hz=3, max_hz=25, tile_size=8)
+    )
+
+
 class Bench:
     def __init__(self, sample: inputs.Sample, folder: Path) -> None:
         self.sample, self.folder, self.client = sample, folder, Client(device="cpu")
-        self.peer_s = median_s(
-            lambda: compute_cbf_heatmap(sample.frames, sample.fps, min_hz=3, max_hz=25, tile_size=8)
-        )
+        self.peer_s = peer_s(sample)
         self.own_s = median_s(lambda: self.client.analyze(sample.path))
 
     def row(self, name: str, seconds: float, note: str = "", videos: int = 1) -> None:
@@ -72,15 +79,20 @@ class Bench:
         for number in range(10):
             shutil.copytree(six, cohort / str(number))  # one file may not be two patients'
         os.sync()
-        started = time.perf_counter()
-        memory = f"{peak_mb(client_command('batch', cohort, '--out', self.folder / 'all')):.0f} MB"
-        self.row(
-            "batch of sixty videos, with HTML", time.perf_counter() - started, memory, videos=60
-        )
+        sheet, out = cohort / "labels.csv", self.folder / "all"
+        self._once("batch of sixty videos, with HTML", ["batch", cohort, "--out", out], videos=60)
+        rows = (f"{number},normal,{number}\n" for number in range(10))
+        sheet.write_text("".join(["patient,label,video\n", *rows]))
+        self._once("validate on the same", ["validate", sheet, "--out", f"{out}-scored"], videos=60)
         shutil.rmtree(cohort)
         self._services()
         with serving("web") as site, httpx.Client(base_url=site.ports["url"]) as http:
             self.row("web upload, with HTML and PDF", median_s(lambda: _through_web(http, path)))
+
+    def _once(self, name: str, arguments: list[object], videos: int) -> None:
+        started = time.perf_counter()
+        memory = f"{peak_mb(client_command(*arguments)):.0f} MB"
+        self.row(name, time.perf_counter() - started, memory, videos)
 
     def _services(self) -> None:
         with ExitStack() as stack:
@@ -94,13 +106,26 @@ class Bench:
             before = {role: sum(process.cpu_times()[:2]) for role, process in processes.items()}
             for _ in range(VIDEOS_PER_PATIENT):
                 remote.analyze(self.sample.path)
-            for role, process in processes.items():
-                core_s = sum(process.cpu_times()[:2]) - before[role]
+            used_s = {role: sum(p.cpu_times()[:2]) - before[role] for role, p in processes.items()}
+            for role, core_s in used_s.items():
                 print(
                     f"  {role}: {core_s / VIDEOS_PER_PATIENT:.2f} core-s a video, "
+                    f"{core_s / sum(used_s.values()):.0%} of all, "
                     f"{3600 / core_s:.0f} patients an hour a core, "
-                    f"{process.memory_info().rss / 1e6:.0f} MB"
+                    f"{processes[role].memory_info().rss / 1e6:.0f} MB"
                 )
+
+    def others(self) -> None:
+        """Further real clips, each beside the peer's time on its own frames."""
+        if not (sheet := DATA / "videos" / "ladder.csv").exists():
+            return
+        for row in csv.DictReader(sheet.read_text().splitlines()):
+            with tempfile.TemporaryDirectory(dir=self.folder) as place:
+                clip = inputs.load(sheet.with_name(row["file"]), float(row["fps"]), Path(place))
+                seconds = median_s(partial(self.client.analyze, clip.path))
+            size = "×".join(map(str, clip.frames.shape[::-1]))
+            note = f"{seconds / peer_s(clip):.2f}× the peer on this clip"
+            self.row(f"{row['file']}, {size}", seconds, note)
 
     def reports(self) -> None:
         for kind in Format:
@@ -149,7 +174,7 @@ def _listed(seconds: dict[str, float]) -> str:
 def main() -> None:
     parts: dict[str, Callable[[Bench], None]] = {
         name: getattr(Bench, name)
-        for name in ("rivals", "interfaces", "reports", "readers", "sizes")
+        for name in ("rivals", "interfaces", "others", "reports", "readers", "sizes")
     }
     real = DATA / "videos" / "brushing.cine"
     parser = argparse.ArgumentParser(description=__doc__)
