@@ -11,6 +11,7 @@ import pytest
 import writers
 import yaml
 from cluster import untimed
+from cryptography import x509
 from deployment import (
     ALL_FORMATS,
     DOCKER,
@@ -113,9 +114,22 @@ def test_the_workstation_starts_as_in_kubernetes(
         assert analyse_and_download(http, small_cine) == "normal"
 
 
+def kustomized(overlay):
+    command = [installed("kubectl"), "kustomize", DOCKER / "kubernetes" / overlay]
+    return list(yaml.safe_load_all(subprocess.check_output(command)))
+
+
+def test_the_trial_certificate_names_every_service(certs):
+    rendered = kustomized("base") + kustomized("workstation")
+    services = {each["metadata"]["name"] for each in rendered if each["kind"] == "Service"}
+    certificate = x509.load_pem_x509_certificate((certs / "server.pem").read_bytes())
+    names = certificate.extensions.get_extension_for_class(x509.SubjectAlternativeName).value
+    assert len(services) == 5
+    assert services <= set(names.get_values_for_type(x509.DNSName))
+
+
 def test_the_gpu_overlay_needs_one_gpu_even_during_an_update():
-    command = [installed("kubectl"), "kustomize", DOCKER / "kubernetes" / "gpu"]
-    rendered = list(yaml.safe_load_all(subprocess.check_output(command)))
+    rendered = kustomized("gpu")
     (workers,) = [each for each in rendered if "nvidia.com/gpu" in str(each)]
     assert (
         workers["spec"]["replicas"] + workers["spec"]["strategy"]["rollingUpdate"]["maxSurge"] == 1
