@@ -82,11 +82,15 @@ onRender(() => {
   const video = selectedVideo(), list = regions(), editable = Boolean(video?.result) && mayEdit("reader");
   const unit = Math.max(video?.width ?? 0, video?.height ?? 0) / 100, focused = document.activeElement.dataset.index;
   boxes.setAttribute("viewBox", `0 0 ${video?.width ?? 0} ${video?.height ?? 0}`);
-  fill(boxes, [unit, list], () => list.map(({ x, y, width, height, label }, index) =>
-    svg("g", { "data-index": index, "data-tone": label ?? "", tabindex: 0, "aria-label": `Region ${index + 1}` },
-      svg("rect", { x, y, width, height }),
-      svg("text", { x: x + unit / 2, y: y + 2.4 * unit, "font-size": 2.4 * unit }, index + 1),
-      svg("circle", { cx: x + width, cy: y + height, r: 0.8 * unit }))));
+  fill(boxes, [unit, list], () => [
+    ...list.map(({ x, y, width, height, label }, index) =>
+      svg("g", { "data-index": index, "data-tone": label ?? "", tabindex: 0, "aria-label": `Region ${index + 1}` },
+        svg("rect", { x, y, width, height }),
+        svg("circle", { cx: x + width, cy: y + height, r: 0.8 * unit }))),
+    // The numbers come last, so that no neighbour's outline is drawn across one.
+    ...list.map(({ x, y, label }, index) =>
+      svg("text", { "data-tone": label ?? "", x: x + unit, y: y + 2.6 * unit, "font-size": 2.4 * unit }, index + 1)),
+  ]);
   boxes.children[focused]?.focus();
   fill($("#regions"), [list, editable], () => list.map((region, index) => item(region, index, editable)));
   $("#region-actions").hidden = !editable;
@@ -130,7 +134,7 @@ $("#add-region").onclick = once(() => {
   const { width, height } = selectedVideo();
   $("#tool").value = "regions";
   propose([...regions(), { x: 0.4 * width, y: 0.4 * height, width: width / 5, height: height / 5 }]);
-  boxes.lastChild.focus();
+  boxes.children[regions().length - 1].focus();
   save();
 });
 $("#restore").onclick = once(() => change("PATCH", `/videos/${state.selected}/review`, { regions: null }));

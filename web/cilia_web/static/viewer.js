@@ -135,7 +135,7 @@ async function showKymograph(line) {
   URL.revokeObjectURL(image.src);
   image.src = URL.createObjectURL(picture);
   $("#kymograph span").textContent =
-    `Along the line, in frames ${start} to ${stop - 1}` + (fps ? ` (${((stop - start) / fps).toFixed(2)} s).` : ".");
+    `Kymograph along the line, in frames ${start} to ${stop - 1}` + (fps ? ` (${((stop - start) / fps).toFixed(2)} s).` : ".");
   $("#kymograph").hidden = false;
 }
 
