@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from contextvars import copy_context
-from functools import cache
 from typing import Protocol, TypeVar
 
+from cilia_core.errors import CiliaError
 from cilia_core.workload import workload
 
 Item = TypeVar("Item")
@@ -28,13 +28,11 @@ class Pool:
     def __init__(self, threads: int) -> None:
         self._threads, self._size = ThreadPoolExecutor(threads), threads
 
-    def begin(self, function: Callable[[], Result]) -> Callable[[], Result]:
-        """Start a task in the background, and return a function that gives its result.
-
-        If no thread has taken the task by the time the result is wanted, the caller runs it.
-        """
-        future = self._submit(function)
-        return cache(lambda: function() if future.cancel() else future.result())
+    def submit(self, function: Callable[[], Result]) -> Future[Result]:
+        try:
+            return self._threads.submit(copy_context().run, function)
+        except RuntimeError:
+            raise CiliaError("The analysis was cut short, since Cilia is closing.") from None
 
     def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
         """Like `map`. The caller takes items too, so a pool that is busy cannot hold it up.
@@ -57,7 +55,7 @@ class Pool:
             finally:
                 waiting.clear()
 
-        helpers = [self._submit(work) for _ in range(min(self._size, len(waiting) - 1))]
+        helpers = [self.submit(work) for _ in range(min(self._size, len(waiting) - 1))]
         work()
         for helper in helpers:
             if not helper.cancel():
@@ -75,6 +73,3 @@ class Pool:
 
     def close(self) -> None:
         self._threads.shutdown(cancel_futures=True)
-
-    def _submit(self, function: Callable[[], Result]) -> Future[Result]:
-        return self._threads.submit(copy_context().run, function)

@@ -11,13 +11,15 @@ import numpy as np
 
 from cilia_core.arrays import Array
 from cilia_core.cores import available_cores
-from cilia_core.pool import Spread
+from cilia_core.pool import Item, Spread
 from cilia_core.rpc.calls import checkpoint
 from cilia_core.video import Video
 
 _KEEP_BYTES = 300 << 20
-_RUN_FRAMES, _RUN_BYTES = 24, 32 << 20
-"""The most in a run. One of ordinary frames stays in the processor's cache."""
+_RUN_FRAMES, _RUN_BYTES = 24, 24 << 20
+"""The most in a run. So many frames of 640×480 stay in the processor's cache."""
+_RUNS_AT_ONCE = 4
+"""Of frames that are not in memory. With this limit, more cores take no more."""
 
 
 @dataclass(frozen=True)
@@ -46,12 +48,12 @@ class Frames:
         """The frames at some positions, in order. Nothing is read or copied."""
         return replace(self, numbers=[self.numbers[position] for position in positions])
 
-    def kept(self, spread: Spread = map) -> Self:
+    def kept(self, max_bytes: int, spread: Spread = map) -> Self:
         """The same frames, in memory if they fit."""
         numbers, reader = list(dict.fromkeys(self.numbers)), self._reader
-        if self._kept or reader.sample.nbytes * len(numbers) > _KEEP_BYTES:
+        if self._kept or reader.template.nbytes * len(numbers) > max_bytes:
             return self
-        stack = np.empty((len(numbers), *reader.sample.shape), reader.sample.dtype)
+        stack = np.empty((len(numbers), *reader.template.shape), reader.template.dtype)
         length = math.ceil(len(numbers) / (available_cores() if reader.video.seeks else 1))
         parts = (np.s_[start : start + length] for start in range(0, len(numbers), length))
         list(spread(lambda part: reader.stack(numbers[part], stack[part]), parts))
@@ -64,19 +66,20 @@ class Frames:
 
         The runs come in any order. Each begins with the last `overlap` frames of the one before.
         """
-        length = min(_RUN_FRAMES, math.ceil(_RUN_BYTES / self._reader.sample.nbytes))
+        length = min(_RUN_FRAMES, math.ceil(_RUN_BYTES / self._reader.template.nbytes))
         starts = range(0, max(1, len(self) - overlap), length)
 
         def run(start: int) -> None:
             checkpoint()
             function(start, self._stack(self.numbers[start : start + length + overlap]))
 
-        if self._kept or self._reader.video.seeks:
+        if self._kept:
             list(spread(run, starts))
-            return
-        decoded = zip(starts, _runs_of(iter(self), length, overlap), strict=False)
-        while batch := list(islice(decoded, available_cores())):
-            list(spread(lambda each: function(*each), batch))
+        elif self._reader.video.seeks:
+            _in_batches(run, iter(starts), spread)
+        else:
+            decoded = zip(starts, _runs_of(iter(self), length, overlap), strict=False)
+            _in_batches(lambda each: function(*each), decoded, spread)
 
     def _stack(self, wanted: Sequence[int]) -> Array:
         if self._kept is None:
@@ -89,7 +92,7 @@ def load_frames(
     video: Video, numbers: range, condition: Callable[[Array], Array], first: Array, spread: Spread
 ) -> Frames:
     """The frames `numbers` of a video, each passed through `condition`, as `first` has been."""
-    return Frames(numbers, _Reader(video, condition, first)).kept(spread)
+    return Frames(numbers, _Reader(video, condition, first)).kept(_KEEP_BYTES, spread)
 
 
 def take_frames(stack: Array, positions: Sequence[int] | Array) -> Array:
@@ -104,7 +107,7 @@ def take_frames(stack: Array, positions: Sequence[int] | Array) -> Array:
 class _Reader:
     video: Video
     condition: Callable[[Array], Array]
-    sample: Array
+    template: Array
     """A conditioned frame, for its shape and type."""
 
     def each(self, wanted: Sequence[int]) -> Iterator[Array]:
@@ -121,10 +124,15 @@ class _Reader:
 
     def stack(self, wanted: Sequence[int], out: Array | None = None) -> Array:
         if out is None:
-            out = np.empty((len(wanted), *self.sample.shape), self.sample.dtype)
+            out = np.empty((len(wanted), *self.template.shape), self.template.dtype)
         for position, frame in enumerate(self.each(wanted)):
             out[position] = frame
         return out
+
+
+def _in_batches(function: Callable[[Item], object], runs: Iterator[Item], spread: Spread) -> None:
+    while list(spread(function, islice(runs, _RUNS_AT_ONCE))):
+        pass
 
 
 def _runs_of(frames: Iterator[Array], length: int, overlap: int) -> Iterator[Array]:

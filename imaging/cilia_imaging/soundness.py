@@ -24,7 +24,7 @@ _CATCHING_UP = 1.5
 """Smooth motion makes frames four times as unlike in twice the time, and noise not at all."""
 _MAX_GAP = 3
 """So many spoilt frames in a row are bridged. More end a stretch."""
-_PAIR = np.full(2, 0.5, np.float32)
+_MEAN_OF_TWO = np.full(2, 0.5, np.float32)
 
 
 def picture_traits(thumbnails: Array) -> Array:
@@ -109,12 +109,13 @@ def best_start(traits: Array, width: int) -> int:
 
 
 def _details(thumbnails: Array) -> Array:
-    """Without the rows that the first and the last reach, where cameras write their clocks.
+    """The fine structure of each, less three rows at its top and its bottom.
 
-    The thumbnails can then be filtered as one tall image.
+    Cameras write their clocks there. Nothing else mixes with a neighbour when all the thumbnails
+    are filtered as one tall image.
     """
     _, height, width = thumbnails.shape
-    tall = cv2.sepFilter2D(thumbnails.reshape(-1, width), -1, _PAIR, _PAIR)
+    tall = cv2.sepFilter2D(thumbnails.reshape(-1, width), -1, _MEAN_OF_TWO, _MEAN_OF_TWO)
     edge = min(3, (height - 1) // 2)
     return cv2.Laplacian(tall, cv2.CV_32F).reshape(thumbnails.shape)[:, edge : height - edge]
 

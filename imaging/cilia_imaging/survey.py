@@ -19,6 +19,8 @@ from cilia_imaging.tracking import Tracker, sample, zoom
 _RESAMPLING_PX = 0.15
 _VARIANCE_SPAN_S, _VARIANCE_FRAMES = 0.5, 34
 """The segmenter learnt from the variance over half a second; this many frames estimate it well."""
+_KEEP_BYTES = 80 << 20
+"""Of the frames for that variance, which are otherwise read three times."""
 _MAX_DRIFT = 0.1
 """Once the field has moved by this share of the frame, more frames would only cost cilia."""
 _CONSECUTIVE_FRAMES = 12
@@ -46,7 +48,8 @@ class Survey:
 def survey(footage: Footage, spread: Spread = map) -> Survey:
     span = min(len(footage.frames), math.ceil(_VARIANCE_SPAN_S * footage.fps))
     early = range(0, span, math.ceil(span / _VARIANCE_FRAMES))
-    some, lamp = footage.frames.take(early).kept(), measure_lamp(footage.thumbnails, footage.fps)
+    some = footage.frames.take(early).kept(_KEEP_BYTES)
+    lamp = measure_lamp(footage.thumbnails, footage.fps)
     clipped = clipped_pixels(iter(some), flickering=lamp.flickers)
     poses = _follow_field(footage, lamp, clipped)
 

@@ -72,7 +72,18 @@ def session_options(threads: int | None = None) -> "ort.SessionOptions":
 
 
 def cpu_graph(model: bytes, threads: int | None = None) -> Graph:
-    return Graph(onnx_runtime().InferenceSession(model, session_options(threads), providers=[CPU]))
+    _share_cpu_memory()
+    options = session_options(threads)
+    options.add_session_config_entry("session.use_env_allocators", "1")
+    return Graph(onnx_runtime().InferenceSession(model, options, providers=[CPU]))
+
+
+@cache
+def _share_cpu_memory() -> None:
+    """Each session would otherwise keep as much as its own largest run has needed."""
+    ort = onnx_runtime()
+    arena, memory = ort.OrtAllocatorType.ORT_ARENA_ALLOCATOR, ort.OrtMemType.DEFAULT
+    ort.create_and_register_allocator(ort.OrtMemoryInfo("Cpu", arena, 0, memory), None)
 
 
 def load_graph(

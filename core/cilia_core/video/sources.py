@@ -14,6 +14,7 @@ import numpy as np
 
 from cilia_core.arrays import Array
 from cilia_core.errors import InputError
+from cilia_core.rpc.calls import checkpoint
 
 CHUNK_BYTES = 1 << 20
 HEADER_FIELDS = "fps", "pixel_size_um", "start_s", "duration_s", "channel", "position"
@@ -105,6 +106,7 @@ class Source:
         digest = hashlib.sha256()
         for _, chunks in self.contents():
             for chunk in chunks:
+                checkpoint()
                 digest.update(chunk)
         return digest.hexdigest()
 

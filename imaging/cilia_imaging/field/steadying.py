@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
-from cilia_core.arrays import Array, bin_pixels, blur
+from cilia_core.arrays import Array, bin_pixels, blur, blur_each
 from cilia_imaging.field.flicker import find_flicker, remove_flicker
 from cilia_imaging.field.windows import DARKEST, Window
 from cilia_imaging.tracking import Tracker, sample, zoom
@@ -66,7 +66,7 @@ def _hold_still(frames: Array) -> Steadied:
 
     some = np.s_[:: math.ceil(len(frames) / 32)]
     # Dirt and lettering are still in the camera, and would only now begin to move.
-    unaligned = np.stack([blur(frame, _ALIAS_BLUR_BINS) for frame in frames[some]])
+    unaligned = blur_each(frames[some], _ALIAS_BLUR_BINS)
     before, after = (blur(stack.var(axis=0), 1.5) for stack in (unaligned, aligned[some]))
     fixed = (after > 2 * before).astype(np.float32)
     inside = np.pad(np.ones(np.subtract(shape, 2), np.float32), 1)
@@ -93,7 +93,7 @@ def _find_poses(frames: Array) -> Array | None:
     if factor * np.abs(shifts).max() < _NEGLIGIBLE_BINS:
         return None
 
-    thumbnails, middle = [bin_pixels(frame, factor) for frame in frames], count // 2
+    thumbnails, middle = bin_pixels(frames, factor), count // 2
     far = [at for at in range(count) if abs(at - middle) >= count // 4]
     step = math.ceil(len(far) / _PROBES)
 
@@ -124,7 +124,7 @@ def _shifts(poses: Array, shape: tuple[int, ...]) -> Array:
     return np.asarray((poses @ centre - centre)[:, :2])
 
 
-def _follow(tracker: Tracker, thumbnails: list[Array]) -> Array:
+def _follow(tracker: Tracker, thumbnails: Array) -> Array:
     """From the middle frame out to both ends."""
     poses, middle = np.empty((len(thumbnails), 3, 3)), len(thumbnails) // 2
     for half in range(middle, len(thumbnails)), range(middle, -1, -1):

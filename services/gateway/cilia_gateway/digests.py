@@ -1,9 +1,10 @@
 """The SHA-256 of each of a patient's videos, and which of them are copies."""
 
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 
+from cilia_core.background import Background
 from cilia_core.pool import Pool
 from cilia_core.video.sources import Source
 from cilia_core.workload import workload
@@ -12,16 +13,15 @@ from cilia_core.workload import workload
 class Digests:
     """Hashing runs beside the analysis, which waits for it only if a video looks like a copy."""
 
-    def __init__(self, sources: Sequence[Source], pool: Pool) -> None:
-        self._sources, self._pool = sources, pool
+    def __init__(self, background: Background, pool: Pool) -> None:
+        self._background, self._pool = background, pool
         self._outlines: list[object] = []
         self._digests: list[Callable[[], str]] = []
 
-    def begin(self, count: int) -> None:
-        """Start on the next `count` videos."""
-        for source in self._sources[len(self._digests) :][:count]:
-            self._outlines.append(_outline(source))
-            self._digests.append(self._pool.begin(partial(_sha256, source)))
+    def begin(self, source: Source) -> None:
+        """Start on the next video."""
+        self._outlines.append(_outline(source))
+        self._digests.append(self._background.begin(self._pool, partial(_sha256, source)))
 
     def of(self, index: int) -> str:
         return self._digests[index]()

@@ -1,12 +1,10 @@
 """A patient's videos to a Report: each video is analysed on its own, and then they vote."""
 
 import math
-import threading
 import time
-from collections.abc import Generator, Sequence, Sized
+from collections.abc import Generator, Iterable, Sequence, Sized
+from contextlib import closing
 from dataclasses import replace
-from functools import partial
-from itertools import takewhile
 
 from cilia.v1.gateway_pb2 import (
     AnalyzeOptions,
@@ -17,6 +15,7 @@ from cilia.v1.gateway_pb2 import (
 )
 from cilia.v1.report_pb2 import Conditions, Provenance, Report, Worker
 from cilia_core import __version__
+from cilia_core.background import Background
 from cilia_core.cohort.identity import open_patient
 from cilia_core.cores import available_cores
 from cilia_core.errors import InputError, ServiceError
@@ -35,8 +34,12 @@ from cilia_gateway.revision import revised_report
 from cilia_gateway.stages import Crew, analyse_video
 from cilia_gateway.top_view import may_be_from_above, with_field
 from cilia_gateway.workers import MotionAnalyzer, Segmenter
+from cilia_imaging.clips import MAX_CLIP_FRAMES
 from cilia_imaging.quality import DUPLICATE
 from cilia_imaging.rois import check_rois
+
+_SMALL_PIXELS = 640 * 480 * MAX_CLIP_FRAMES
+"""In the frames that are analysed. Two such videos take about the memory of one large one."""
 
 
 class Pipeline:
@@ -47,7 +50,7 @@ class Pipeline:
         cores = available_cores()
         self._pool = Pool(max(1, cores - 1))  # the caller takes the last core
         self._hashing, self._overlapping = Pool(cores), Pool(1)
-        # With more regions at work than cores, none is left to finish on its own.
+        # Three regions on two threads would leave a core idle during the third.
         self._asking = Pool(in_flight or min(2 * cores, MAX_REGIONS) - 1)
         on_motion = self._asking.map if in_flight else self._asking.map_on_idle_cores
         self._crew = Crew(segmenter, motion, self._pool.map_on_idle_cores, on_motion)
@@ -59,15 +62,17 @@ class Pipeline:
         _check_request(sources, options.conditions)
         calibration, worker = self._crew.motion.describe()
         analyses: list[VideoAnalysis] = []
-        for event in self.analyze_videos(sources, calibration.quality, evidence=options.evidence):
-            if isinstance(event, Progress):
-                yield AnalyzeResponse(progress=event)
-                continue
-            for picture in event.evidence:
-                response = AnalyzeResponse(evidence=picture)
-                response.evidence.video = len(analyses)
-                yield response
-            analyses.append(replace(event, evidence=()))
+        events = self.analyze_videos(sources, calibration.quality, evidence=options.evidence)
+        with closing(events):
+            for event in events:
+                if isinstance(event, Progress):
+                    yield AnalyzeResponse(progress=event)
+                    continue
+                for picture in event.evidence:
+                    response = AnalyzeResponse(evidence=picture)
+                    response.evidence.video = len(analyses)
+                    yield response
+                analyses.append(replace(event, evidence=()))
         provenance = _provenance([worker, *(w for analysis in analyses for w in analysis.workers)])
         yield AnalyzeResponse(report=build_report(analyses, options, provenance, calibration))
 
@@ -78,7 +83,7 @@ class Pipeline:
         videos = open_patient(sources)  # a bad file fails before any work is done
         for source, video in zip(sources, videos, strict=True):
             check_rois(source, video)
-        digests, abandoned = Digests(sources, self._hashing), threading.Event()
+        done: dict[int, VideoAnalysis] = {}
 
         def events(index: int) -> Generator[Progress | VideoAnalysis]:
             """Nothing for a copy of an earlier video."""
@@ -86,26 +91,25 @@ class Pipeline:
                 stages = self._stages(sources[index], videos[index], limits, evidence=evidence)
                 yield from _timed(stages, Progress(video=index, videos=len(videos)))
 
-        def in_advance(index: int) -> list[Progress | VideoAnalysis]:
-            return list(takewhile(lambda _: not abandoned.is_set(), events(index)))
+        def completed(
+            index: int, own: Iterable[Progress | VideoAnalysis]
+        ) -> Generator[Progress | VideoAnalysis]:
+            for event in own:
+                if isinstance(event, VideoAnalysis):
+                    event = replace(event, sha256=digests.of(index))
+                    done[index] = replace(event, evidence=event.evidence[:1])
+                yield event
+            if (original := digests.original_of(index)) is not None:
+                yield _duplicate(done[original], sources[index])
 
-        done: dict[int, VideoAnalysis] = {}
-        try:
-            for index, source in enumerate(sources):
-                # Videos go in pairs, so that each fills the cores that the other leaves idle.
-                if index % 2 == 0:
-                    digests.begin(2)
-                    if index + 1 < len(sources):
-                        second = self._overlapping.begin(partial(in_advance, index + 1))
-                for event in second() if index % 2 else events(index):
-                    if isinstance(event, VideoAnalysis):
-                        event = replace(event, sha256=digests.of(index))
-                        done[index] = replace(event, evidence=event.evidence[:1])
-                    yield event
-                if (original := digests.original_of(index)) is not None:
-                    yield _duplicate(done[original], source)
-        finally:
-            abandoned.set()
+        with Background() as background:
+            digests = Digests(background, self._hashing)
+            for first, *others in _side_by_side(videos):
+                for index in first, *others:
+                    digests.begin(sources[index])
+                beside = {at: background.stream(self._overlapping, events(at)) for at in others}
+                for index, own in {first: events(first), **beside}.items():
+                    yield from completed(index, own)
 
     def measure_fields(self, sources: Sequence[Source]) -> Generator[MeasureFieldResponse]:
         """The whole field of each video in turn."""
@@ -151,6 +155,18 @@ def _check_request(videos: Sized, conditions: Conditions) -> None:
         raise InputError("The temperature must be from 0 to 45. Give it in degrees Celsius.")
     if conditions.sample not in ("", *Sample):
         raise InputError(f"The sample must be {' or '.join(Sample)}.")
+
+
+def _side_by_side(videos: Sequence[Video]) -> list[list[int]]:
+    """Small videos go in pairs, so that each fills the cores that the other leaves idle."""
+    small = [v.width * v.height * min(v.frames, MAX_CLIP_FRAMES) <= _SMALL_PIXELS for v in videos]
+    groups: list[list[int]] = []
+    for index in range(len(videos)):
+        if groups and groups[-1] == [index - 1] and small[index - 1] and small[index]:
+            groups[-1].append(index)
+        else:
+            groups.append([index])
+    return groups
 
 
 def _duplicate(original: VideoAnalysis, source: Source) -> VideoAnalysis:

@@ -86,7 +86,8 @@ def _suited_scale(
     """Look, rescale so that the cilia found are of the suited length, and look again.
 
     The search starts small, since that is cheap. If it finds no cilia, they may be too fine to see
-    there, so it goes on at the bundle's own scale. So it does on a carpet, which shows no length.
+    there, so it goes on at the bundle's own scale. That also serves for a carpet of cilia, whose
+    length cannot be read.
     """
     pixels = planes[0].size
     largest = min(_SCALES[1], max(1, math.sqrt(_BUDGET_PIXELS / pixels)))

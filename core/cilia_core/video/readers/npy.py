@@ -57,7 +57,7 @@ def read_npy(path: Path) -> Video:
                 stored = read_at(file, start + index * frame_bytes, frame_bytes)
                 yield stored.view(dtype).reshape(shape[1:])
 
-    return Video(width, height, frames, None, None, range(frames), read)
+    return Video(width, height, frames, None, None, range(frames), read, seeks=not fortran_order)
 
 
 def _checked(shape: tuple[int, ...], dtype: np.dtype[Any]) -> tuple[int, int, int]:
