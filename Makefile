@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+# pip compiles no source that it installs as editable, and Python may not be allowed to later.
+COMPILE := $(BIN)/python -m compileall -q proto core imaging services reports client
 PEER := napari-cilia-assistant==1.1.0
 PROTOC = $(BIN)/python -m grpc_tools.protoc --proto_path=proto proto/cilia/v1/*.proto \
 	--plugin=$(BIN)/protoc-gen-mypy --plugin=$(BIN)/protoc-gen-mypy_grpc \
@@ -48,8 +50,10 @@ $(BIN)/python:
 
 .venv/.base: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) .
+	$(COMPILE)
 	touch $@
 
 .venv/.dev: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) '.[dicom,web,train,dev]'
+	$(COMPILE)
 	touch $@ .venv/.base
