@@ -40,6 +40,17 @@ def test_the_well_is_the_unit_however_many_videos_it_has():
     assert not treated.changes
 
 
+def test_the_interval_of_a_mean_holds_only_possible_values():
+    rows = ("A1", "control", 4), ("A2", "control", 12), ("B1", "drug", 3), ("B2", "drug", None)
+    control, treated = compared(["well", "condition"], *rows).groups
+
+    low, high = stats.ttest_1samp([4, 12], 0).confidence_interval()
+    assert low < 0
+    assert control.means["cbf_hz"].interval == pytest.approx((0, high), rel=1e-3)
+    assert treated.means["active_fraction"].interval == (0, 1)
+    assert treated.differences["active_fraction"].interval[0] < 0
+
+
 def test_each_well_is_compared_with_its_own_baseline():
     before, after = [8, 10, 12], [9, 11.5, 13.2]
     rows = [

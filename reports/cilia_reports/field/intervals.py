@@ -15,10 +15,15 @@ class Mean:
     sd: float | None = None
     margin: float | None = None
     """Half of the interval's width. One well has none."""
+    possible: tuple[float, float] = (-math.inf, math.inf)
+    """The values that the measure can take. The interval of a few wells is cut off at them."""
 
     @property
     def interval(self) -> tuple[float, float] | None:
-        return None if self.margin is None else (self.value - self.margin, self.value + self.margin)
+        if self.margin is None:
+            return None
+        least, most = self.possible
+        return max(least, self.value - self.margin), min(most, self.value + self.margin)
 
 
 def mean_of(values: Sequence[float]) -> Mean:

@@ -28,6 +28,8 @@ MEASURES = (
     "transport_speed_px_s",
 )
 """The values of a Field that can be averaged. Directions depend on how each well was turned."""
+_SHARES = "active_fraction", "beat_order", "circling_fraction"
+"""Those of MEASURES that end at 1. None of MEASURES is negative."""
 _ROLES = {
     "well": r"(plate|well|insert)( (id|name|number|no))?",
     "condition": r"(condition|treatment|drug|compound|group|dose|concentration)( .*)?",
@@ -174,5 +176,6 @@ def _group(readings: Sequence[Reading], control: Sequence[Reading]) -> Group:
     paired = any(reading.changes and not reading.time for reading in readings)
     compared = control_means if readings is not control and not paired else {}
     differences = {n: difference(means[n], compared[n]) for n in means if n in compared}
+    means = {n: replace(means[n], possible=(0, 1 if n in _SHARES else math.inf)) for n in means}
     first = readings[0]
     return Group(first.condition, first.time, tuple(readings), means, changes, differences)
