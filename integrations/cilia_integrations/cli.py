@@ -141,7 +141,12 @@ def web(
     ] = None,
     store: options.StorePlace = None,
     lab_name: options.LabName = "",
-    formats: options.Formats = None,
+    formats: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--format", metavar="csv,fhir,dicom", help="Downloads beside PDF, HTML and JSON."
+        ),
+    ] = None,
     expire: Annotated[
         float,
         typer.Option(
