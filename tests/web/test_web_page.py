@@ -257,6 +257,12 @@ def test_a_reader_changes_regions_behind_a_token(visit, healthy, small_cine, tmp
         tab(page, "Report")
         report = from_json(download(page, "JSON").path().read_bytes())
 
+        tab(page, "Edge")
+        press(page, "Add a region")
+        expect(page.get_by_label(f"Region {found + 1}", exact=True)).to_be_focused()
+        above_every_outline = page.locator("#boxes g:last-of-type ~ text")
+        expect(above_every_outline).to_have_text([str(n + 1) for n in range(found + 1)])
+
     edited, untouched = report.videos
     assert (report.patient, edited.name, edited.fps) == ("<i>0042", movie.name, 200)
     moved, drawn, rejected = edited.region_edits
