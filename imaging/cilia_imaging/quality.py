@@ -31,7 +31,7 @@ def finding(code: str, message: str, prevents: Prevents = Prevents.NOTHING) -> F
 TOP_VIEW = finding(
     "top-view",
     "The cilia are seen from above, which shows their frequency but not their stroke. "
-    "Record an edge in profile.",
+    "That takes an edge in profile.",
     Prevents.STROKE,
 )
 TOO_FEW_CILIA = finding(

@@ -5,6 +5,7 @@ import time
 from collections.abc import Generator, Iterable, Sequence, Sized
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 
 from cilia.v1.gateway_pb2 import (
     AnalyzeOptions,
@@ -88,7 +89,8 @@ class Pipeline:
         def events(index: int) -> Generator[Progress | VideoAnalysis]:
             """Nothing for a copy of an earlier video."""
             if digests.original_of(index) is None:
-                stages = self._stages(sources[index], videos[index], limits, evidence=evidence)
+                crew = replace(self._crew, meanwhile=partial(digests.begin, index))
+                stages = _stages(sources[index], videos[index], crew, limits, evidence=evidence)
                 yield from _timed(stages, Progress(video=index, videos=len(videos)))
 
         def completed(
@@ -106,7 +108,7 @@ class Pipeline:
             digests = Digests(background, self._hashing)
             for first, *others in _side_by_side(videos):
                 for index in first, *others:
-                    digests.begin(sources[index])
+                    digests.add(sources[index])
                 beside = {at: background.stream(self._overlapping, events(at)) for at in others}
                 for index, own in {first: events(first), **beside}.items():
                     yield from completed(index, own)
@@ -118,15 +120,6 @@ class Pipeline:
                 video, found = measure_source(source, self._crew.motion, self._pool.map)
             provenance = _provenance(found.workers)
             yield MeasureFieldResponse(video=video, maps=found.maps, provenance=provenance)
-
-    def _stages(
-        self, source: Source, video: Video, limits: QualityLimits, *, evidence: bool
-    ) -> Generator[str, None, VideoAnalysis]:
-        analysis = yield from analyse_video(source, video, self._crew, limits, evidence=evidence)
-        if may_be_from_above(analysis):
-            yield "field"
-            analysis = with_field(analysis, source, video, self._crew, limits)
-        return analysis
 
     def conclude(self, request: ConcludeRequest) -> Report:
         """The vote on results from earlier analyses, with a reader's changes."""
@@ -155,6 +148,16 @@ def _check_request(videos: Sized, conditions: Conditions) -> None:
         raise InputError("The temperature must be from 0 to 45. Give it in degrees Celsius.")
     if conditions.sample not in ("", *Sample):
         raise InputError(f"The sample must be {' or '.join(Sample)}.")
+
+
+def _stages(
+    source: Source, video: Video, crew: Crew, limits: QualityLimits, *, evidence: bool
+) -> Generator[str, None, VideoAnalysis]:
+    analysis = yield from analyse_video(source, video, crew, limits, evidence=evidence)
+    if may_be_from_above(analysis):
+        yield "field"
+        analysis = with_field(analysis, source, video, crew, limits)
+    return analysis
 
 
 def _side_by_side(videos: Sequence[Video]) -> list[list[int]]:

@@ -1,6 +1,6 @@
 """The way of one video: read, segment, stabilise, classify."""
 
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean
 
@@ -37,6 +37,8 @@ class Crew:
     on_cores: Spread
     on_motion: Spread
     """Spreads the calls to `motion`, which may have many replicas."""
+    meanwhile: Callable[[], None] = lambda: None
+    """Starts other work beside the survey, most of which takes only one core."""
 
 
 def analyse_video(
@@ -52,6 +54,7 @@ def analyse_video(
     findings = quality.check_footage(video, footage, limits)
     if quality.sets_aside(findings):
         return _unmeasured(source, video, footage, findings, evidence=evidence)
+    crew.meanwhile()
     seen = survey(footage, crew.on_cores)
     footage = footage.first(len(seen.poses))
     findings += quality.check_lamp(seen, limits)
