@@ -2,6 +2,7 @@
 
 from base64 import b64encode
 from collections.abc import Sequence
+from functools import cache
 
 import jinja2
 import numpy as np
@@ -16,6 +17,12 @@ REPLAY_FPS = 20
 
 
 def render(template: str, **values: object) -> str:
+    return _environment().get_template(template).render(values)
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    """It keeps each template once that is compiled."""
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "."),
         autoescape=True,
@@ -24,7 +31,7 @@ def render(template: str, **values: object) -> str:
         lstrip_blocks=True,
     )
     environment.filters |= {"src": _src, "image": unpack, "stack": unpack_stack, "curve": _curve}
-    return environment.get_template(template).render(values)
+    return environment
 
 
 def to_html(case: CaseReport, evidence: Sequence[Evidence]) -> str:
