@@ -97,7 +97,9 @@ class Report(_message.Message):
 
     @_builtins.property
     def timings_s(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]:
-        """Wall-clock seconds for each stage. The only part that differs between equal runs."""
+        """Wall-clock seconds for each stage, summed over videos that may have run side by side.
+        The only part that differs between equal runs.
+        """
 
     @_builtins.property
     def ignored(self) -> _containers.RepeatedCompositeFieldContainer[Global___IgnoredFile]:

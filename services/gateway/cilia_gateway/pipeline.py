@@ -1,11 +1,9 @@
 """A patient's videos to a Report: each video is analysed on its own, and then they vote."""
 
 import math
-import time
-from collections.abc import Generator, Iterable, Sequence, Sized
+from collections.abc import Callable, Generator, Sequence, Sized
 from contextlib import closing
 from dataclasses import replace
-from functools import partial
 
 from cilia.v1.gateway_pb2 import (
     AnalyzeOptions,
@@ -16,7 +14,6 @@ from cilia.v1.gateway_pb2 import (
 )
 from cilia.v1.report_pb2 import Conditions, Provenance, Report, Worker
 from cilia_core import __version__
-from cilia_core.background import Background
 from cilia_core.cohort.identity import open_patient
 from cilia_core.cores import available_cores
 from cilia_core.errors import InputError, ServiceError
@@ -28,19 +25,14 @@ from cilia_core.video.sources import Source
 from cilia_core.vocabulary import Sample
 from cilia_core.workload import workload
 from cilia_gateway.analysis import VideoAnalysis
-from cilia_gateway.digests import Digests
 from cilia_gateway.field import measure_source
 from cilia_gateway.report import build_report
 from cilia_gateway.revision import revised_report
+from cilia_gateway.schedule import Scheduler, Stages
 from cilia_gateway.stages import Crew, analyse_video
 from cilia_gateway.top_view import may_be_from_above, with_field
 from cilia_gateway.workers import MotionAnalyzer, Segmenter
-from cilia_imaging.clips import MAX_CLIP_FRAMES
-from cilia_imaging.quality import DUPLICATE
 from cilia_imaging.rois import check_rois
-
-_SMALL_PIXELS = 640 * 480 * MAX_CLIP_FRAMES
-"""In the frames that are analysed. Two such videos take about the memory of one large one."""
 
 
 class Pipeline:
@@ -50,7 +42,7 @@ class Pipeline:
         """`in_flight` is for a remote `motion`: how many regions it gets at a time."""
         cores = available_cores()
         self._pool = Pool(max(1, cores - 1))  # the caller takes the last core
-        self._hashing, self._overlapping = Pool(cores), Pool(1)
+        self._scheduler = Scheduler(cores)
         # Three regions on two threads would leave a core idle during the third.
         self._asking = Pool(in_flight or min(2 * cores, MAX_REGIONS) - 1)
         on_motion = self._asking.map if in_flight else self._asking.map_on_idle_cores
@@ -84,34 +76,16 @@ class Pipeline:
         videos = open_patient(sources)  # a bad file fails before any work is done
         for source, video in zip(sources, videos, strict=True):
             check_rois(source, video)
-        done: dict[int, VideoAnalysis] = {}
 
-        def events(index: int) -> Generator[Progress | VideoAnalysis]:
-            """Nothing for a copy of an earlier video."""
-            if digests.original_of(index) is None:
-                crew = replace(self._crew, meanwhile=partial(digests.begin, index))
-                stages = _stages(sources[index], videos[index], crew, limits, evidence=evidence)
-                yield from _timed(stages, Progress(video=index, videos=len(videos)))
+        def stages(source: Source, video: Video, meanwhile: Callable[[], None]) -> Stages:
+            crew = replace(self._crew, meanwhile=meanwhile)
+            analysis = yield from analyse_video(source, video, crew, limits, evidence=evidence)
+            if may_be_from_above(analysis):
+                yield "field"
+                analysis = with_field(analysis, source, video, crew, limits)
+            return analysis
 
-        def completed(
-            index: int, own: Iterable[Progress | VideoAnalysis]
-        ) -> Generator[Progress | VideoAnalysis]:
-            for event in own:
-                if isinstance(event, VideoAnalysis):
-                    event = replace(event, sha256=digests.of(index))
-                    done[index] = replace(event, evidence=event.evidence[:1])
-                yield event
-            if (original := digests.original_of(index)) is not None:
-                yield _duplicate(done[original], sources[index])
-
-        with Background() as background:
-            digests = Digests(background, self._hashing)
-            for first, *others in _side_by_side(videos):
-                for index in first, *others:
-                    digests.add(sources[index])
-                beside = {at: background.stream(self._overlapping, events(at)) for at in others}
-                for index, own in {first: events(first), **beside}.items():
-                    yield from completed(index, own)
+        yield from self._scheduler.run(sources, videos, stages)
 
     def measure_fields(self, sources: Sequence[Source]) -> Generator[MeasureFieldResponse]:
         """The whole field of each video in turn."""
@@ -134,8 +108,9 @@ class Pipeline:
         return _provenance([self._crew.motion.describe()[1]])
 
     def close(self) -> None:
-        for pool in self._overlapping, self._hashing, self._asking, self._pool:
-            pool.close()
+        self._scheduler.close()
+        self._asking.close()
+        self._pool.close()
 
 
 def _check_request(videos: Sized, conditions: Conditions) -> None:
@@ -148,57 +123,6 @@ def _check_request(videos: Sized, conditions: Conditions) -> None:
         raise InputError("The temperature must be from 0 to 45. Give it in degrees Celsius.")
     if conditions.sample not in ("", *Sample):
         raise InputError(f"The sample must be {' or '.join(Sample)}.")
-
-
-def _stages(
-    source: Source, video: Video, crew: Crew, limits: QualityLimits, *, evidence: bool
-) -> Generator[str, None, VideoAnalysis]:
-    analysis = yield from analyse_video(source, video, crew, limits, evidence=evidence)
-    if may_be_from_above(analysis):
-        yield "field"
-        analysis = with_field(analysis, source, video, crew, limits)
-    return analysis
-
-
-def _side_by_side(videos: Sequence[Video]) -> list[list[int]]:
-    """Small videos go in pairs, so that each fills the cores that the other leaves idle."""
-    small = [v.width * v.height * min(v.frames, MAX_CLIP_FRAMES) <= _SMALL_PIXELS for v in videos]
-    groups: list[list[int]] = []
-    for index in range(len(videos)):
-        if groups and groups[-1] == [index - 1] and small[index - 1] and small[index]:
-            groups[-1].append(index)
-        else:
-            groups.append([index])
-    return groups
-
-
-def _duplicate(original: VideoAnalysis, source: Source) -> VideoAnalysis:
-    return VideoAnalysis(
-        source.name,
-        original.recording,
-        (*original.findings, DUPLICATE),
-        regions_chosen=False,
-        sha256=original.sha256,
-        evidence=original.evidence,
-    )
-
-
-def _timed(
-    stages: Generator[str, None, VideoAnalysis], at: Progress
-) -> Generator[Progress | VideoAnalysis]:
-    """Reports each stage as it begins, and then the analysis with their durations."""
-    timings_s: dict[str, float] = {}
-    stage = next(stages)
-    while True:
-        yield Progress(video=at.video, videos=at.videos, stage=stage)
-        started = time.perf_counter()
-        try:
-            with workload().task():
-                following = next(stages)
-        except StopIteration as end:
-            yield replace(end.value, timings_s=timings_s | {stage: time.perf_counter() - started})
-            return
-        timings_s[stage], stage = time.perf_counter() - started, following
 
 
 def _provenance(workers: Sequence[Worker]) -> Provenance:
