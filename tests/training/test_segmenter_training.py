@@ -49,7 +49,7 @@ def test_the_bank_is_numbered_as_in_the_thesis():
 
 
 def test_the_gabor_channel_is_opencvs_filter():
-    image = np.random.default_rng(0).random((20, 30), np.float32)
+    image = np.random.default_rng(0).random((20, 32), np.float32)
     kernel = cv2.getGaborKernel((9, 9), 1, np.pi / 2, 3 * np.pi / 4, 0.05, 0)
     expected = cv2.filter2D(
         image, -1, kernel / np.abs(kernel).sum(), borderType=cv2.BORDER_REPLICATE

@@ -18,7 +18,7 @@ _BLOCK = 4
 
 
 class GaborChannel(nn.Module):
-    """One filter of the bank, or zeros for none.
+    """One filter of the bank, or zeros for none, on an image whose sides divide by 4.
 
     The thesis scales its response by each image's range. A fixed scale lets tiles agree.
     """
