@@ -75,6 +75,7 @@ def cpu_graph(model: bytes, threads: int | None = None) -> Graph:
     _share_cpu_memory()
     options = session_options(threads)
     options.add_session_config_entry("session.use_env_allocators", "1")
+    options.enable_mem_pattern = False  # it adds a block for each shape of input, and saves no time
     return Graph(onnx_runtime().InferenceSession(model, options, providers=[CPU]))
 
 
