@@ -11,7 +11,7 @@ from numpy.lib import format as npy_format
 from cilia_core.arrays import Array
 from cilia_core.errors import InputError
 from cilia_core.video import Video, check_size, truncated
-from cilia_core.video.readers.binary import parsing, read_at
+from cilia_core.video.readers.binary import BoundedFile, parsing, read_at
 
 _BATCH_BYTES = 64 << 20
 
@@ -26,7 +26,7 @@ def read_array(array: Array) -> Video:
 
 
 def read_npy(path: Path) -> Video:
-    with path.open("rb") as file, parsing(".npy"):
+    with BoundedFile(path) as file, parsing(".npy"):
         short = npy_format.read_magic(file) == (1, 0)
         parse = npy_format.read_array_header_1_0 if short else npy_format.read_array_header_2_0
         shape, fortran_order, dtype = parse(file)
