@@ -57,20 +57,19 @@ def cut_clips(
     contexts = [Square(region.poses, CONTEXT_PX, scale, survey) for region in regions]
     tried = cut_squares(contexts, footage.frames, trial_positions(count), spread)
 
-    def try_out(region: _Region, frames: Array) -> tuple[Trial, bool]:
-        trial = Trial(frames, count, region.tissue_in_context(tissue))
-        return trial, trial.may_move()
+    def try_out(index: int) -> Trial:
+        return Trial(tried[index], count, regions[index].tissue_in_context(tissue))
 
-    trials = list(spread(lambda pair: try_out(*pair), zip(regions, tried, strict=True)))
+    trials = list(spread(try_out, range(len(regions))))
     squares = [
-        context if moves else Square(region.poses @ INSET, CLIP_SIZE_PX, scale, survey)
-        for region, context, (_, moves) in zip(regions, contexts, trials, strict=True)
+        context if trial.may_move else Square(region.poses @ INSET, CLIP_SIZE_PX, scale, survey)
+        for region, context, trial in zip(regions, contexts, trials, strict=True)
     ]
     stacks = dict(enumerate(cut_squares(squares, footage.frames, range(count), spread)))
 
     def finish(index: int) -> Cut:
-        (trial, moves), frames = trials[index], stacks.pop(index)
-        held = trial.stabilise(frames) if moves else trial.at_rest(frames)
+        trial, frames = trials[index], stacks.pop(index)
+        held = trial.stabilise(frames) if trial.may_move else trial.at_rest(frames)
         return regions[index].cut(held, tissue, fringe, footage.fps)
 
     cuts = zip(patches, spread(finish, range(len(patches))), strict=True)

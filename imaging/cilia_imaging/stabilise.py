@@ -52,13 +52,7 @@ class Trial:
         self._noise = noise_variance(_structure(contexts[-_NOISE_FRAMES:][_INNER]))
         self._as_filmed = _change(self._samples[_INNER])
         self._tracker = Tracker(contexts[0], tissue)
-
-    def may_move(self) -> bool:
-        """Whether tracking could help. Small moves can be tried on the samples alone."""
-        moved_px = np.abs([self._tracker.step(frame) for frame in self._samples]).max()
-        if moved_px > _REACH_PX:
-            return True
-        return moved_px > _AT_REST_PX and bool(self._calmed(_track(self._tracker, self._samples)))
+        self.may_move = self._tracking_could_help()
 
     def at_rest(self, frames: Array) -> Stabilised:
         """From all frames of the clip, without their context."""
@@ -73,6 +67,13 @@ class Trial:
             return self.at_rest(np.ascontiguousarray(contexts[_INNER]))
         poses = tracked @ INSET
         return Stabilised(_resample(contexts, poses), poses, self._unrest(*calmer))
+
+    def _tracking_could_help(self) -> bool:
+        """Small moves can be tried on the samples alone."""
+        moved_px = np.abs([self._tracker.step(frame) for frame in self._samples]).max()
+        if moved_px > _REACH_PX:
+            return True
+        return moved_px > _AT_REST_PX and bool(self._calmed(_track(self._tracker, self._samples)))
 
     def _calmed(self, tracked: Array) -> tuple[Array, Array] | None:
         """With little tissue in view the tracker chases shadows or noise, and adds motion."""

@@ -35,8 +35,8 @@ def test_stabilisation_undoes_tissue_motion_and_keeps_the_beat():
 
     expected = scenes[:, BORDER_PX:-BORDER_PX, BORDER_PX:-BORDER_PX]
     trial = Trial(filmed[trial_positions(60)], 60, tissue)
-    assert trial.may_move()
-    assert not Trial(scenes[trial_positions(60)], 60, tissue).may_move()
+    assert trial.may_move
+    assert not Trial(scenes[trial_positions(60)], 60, tissue).may_move
     held = trial.stabilise(filmed)
     assert np.abs(held.frames - expected).mean() < 0.1 * np.abs(filmed - scenes).mean()
     assert held.unrest < 0.02
